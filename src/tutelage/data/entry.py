@@ -1,0 +1,16 @@
+"""One image as its source lists it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str
+    """What a manifest calls the image: an absolute path, or `SOURCE#ROW` for a packed one."""
+    file: str
+    """The file that holds the image's bytes. A packed image is unpacked into the cache."""
+    label: str = ""
+    """Empty for an unlabelled image."""
+    split: str = "train"
+    """`train`, `val` or `test`."""
+    difficulty: float | None = None
