@@ -1,0 +1,45 @@
+"""Curriculum distillation: from a folder of images to a small, fast classifier."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tutelage.curriculum.ordering import order_samples as order_samples
+    from tutelage.curriculum.presets import Curriculum as Curriculum
+    from tutelage.curriculum.sampler import CurriculumSampler as CurriculumSampler
+    from tutelage.curriculum.scorers import label_loss as label_loss
+    from tutelage.curriculum.scorers import to_ranks as to_ranks
+    from tutelage.curriculum.strategies import (
+        EasyToHardCurriculumStrategy as EasyToHardCurriculumStrategy,
+    )
+    from tutelage.curriculum.strategies import (
+        HardToEasyCurriculumStrategy as HardToEasyCurriculumStrategy,
+    )
+    from tutelage.data.decode import load_image as load_image
+    from tutelage.errors import UserError as UserError
+    from tutelage.lessons import Lessons as Lessons
+
+# Each name is imported on first use, so that a sampler does not cost timm, matplotlib and ONNX.
+_HOMES = {
+    "Curriculum": "curriculum.presets",
+    "CurriculumSampler": "curriculum.sampler",
+    "EasyToHardCurriculumStrategy": "curriculum.strategies",
+    "HardToEasyCurriculumStrategy": "curriculum.strategies",
+    "Lessons": "lessons",
+    "UserError": "errors",
+    "label_loss": "curriculum.scorers",
+    "load_image": "data.decode",
+    "order_samples": "curriculum.ordering",
+    "to_ranks": "curriculum.scorers",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tutelage' has no attribute {name!r}")
+    return getattr(import_module(f"tutelage.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

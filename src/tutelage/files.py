@@ -13,7 +13,9 @@ import platformdirs
 
 def cache_folder() -> Path:
     moved = os.environ.get("TUTELAGE_CACHE")
-    return Path(moved).expanduser().absolute() if moved else platformdirs.user_cache_path("tutelage")
+    return (
+        Path(moved).expanduser().absolute() if moved else platformdirs.user_cache_path("tutelage")
+    )
 
 
 @contextmanager

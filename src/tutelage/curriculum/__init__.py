@@ -1,0 +1,1 @@
+"""Which samples a student meets when. Arrays in, arrays out; only torch and numpy."""

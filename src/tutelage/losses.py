@@ -1,0 +1,125 @@
+"""Distillation losses. Each is computed in float32, with the teacher detached.
+
+`labels` holds class indices, negative where a sample is unlabelled, or is None.
+"""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tutelage.errors import UserError
+
+
+def kd_loss(
+    student: Tensor,
+    teacher: Tensor,
+    labels: Tensor | None = None,
+    temperature: float = 3.0,
+    alpha: float = 0.3,
+) -> Tensor:
+    """alpha CE + (1 - alpha) T^2 KL(teacher || student), after Hinton et al. (2015).
+
+    For an unlabelled sample it is the second term at full weight.
+    """
+    student, teacher = _comparable(student, teacher)
+    divergence = temperature**2 * _kl(student / temperature, teacher / temperature)
+    return _blend(student, labels, alpha, divergence)
+
+
+def standardised_kd_loss(
+    student: Tensor,
+    teacher: Tensor,
+    labels: Tensor | None = None,
+    temperature: float = 2.0,
+    alpha: float = 0.3,
+) -> Tensor:
+    """KD between each sample's z-scored logits (Sun et al. 2024)."""
+    student, teacher = _comparable(student, teacher)
+    student_z, teacher_z = (F.layer_norm(z, z.shape[1:]) for z in (student, teacher))
+    divergence = temperature**2 * _kl(student_z / temperature, teacher_z / temperature)
+    return _blend(student, labels, alpha, divergence)
+
+
+def dkd_loss(
+    student: Tensor,
+    teacher: Tensor,
+    labels: Tensor | None = None,
+    temperature: float = 4.0,
+    warm_up: float = 1.0,
+) -> Tensor:
+    """Decoupled KD (Zhao et al. 2022): the label's share and the other classes, weighed apart."""
+    student, teacher = _comparable(student, teacher)
+    target = teacher.argmax(1)
+    if labels is not None:
+        target = torch.where(labels < 0, target, labels)
+    others = torch.arange(student.shape[1] - 1, device=student.device)
+    others = others + (others >= target[:, None])
+
+    def decouple(logits: Tensor) -> tuple[Tensor, Tensor]:
+        own, rest = logits.gather(1, target[:, None]), logits.gather(1, others)
+        return torch.cat([own, rest.logsumexp(1, keepdim=True)], 1), rest
+
+    student_share, student_rest = decouple(student / temperature)
+    teacher_share, teacher_rest = decouple(teacher / temperature)
+    divergence = _kl(student_share, teacher_share) + 8 * _kl(student_rest, teacher_rest)
+    return (cross_entropy(student, labels) + warm_up * temperature**2 * divergence).mean()
+
+
+def dist_loss(student: Tensor, teacher: Tensor, labels: Tensor | None = None) -> Tensor:
+    """DIST (Huang et al. 2022): match how probabilities correlate, by sample and by class."""
+    student, teacher = _comparable(student, teacher)
+    p, q = student.softmax(1), teacher.softmax(1)
+    by_sample, by_class = (
+        F.cosine_similarity(p - p.mean(dim, True), q - q.mean(dim, True), dim).mean()
+        for dim in (1, 0)
+    )
+    return cross_entropy(student, labels).mean() + 2 * (1 - by_sample) + 2 * (1 - by_class)
+
+
+def feature_loss(projected: Tensor, teacher_features: Tensor) -> Tensor:
+    """Mean squared error from the student's projected features to the teacher's standardised."""
+    return F.mse_loss(*_comparable(projected, teacher_features))
+
+
+def cross_entropy(logits: Tensor, labels: Tensor | None) -> Tensor:
+    """One loss a sample, and 0 where there is no label."""
+    if labels is None:
+        return logits.new_zeros(len(logits), dtype=torch.float32)
+    labels = labels.long().clamp(min=-1)
+    return F.cross_entropy(logits.float(), labels, ignore_index=-1, reduction="none")
+
+
+Loss = Callable[[Tensor, Tensor, Tensor, float, float, float], Tensor]
+"""(student, teacher, labels, temperature, alpha, progress) -> loss"""
+
+# DKD warms up over the first twelfth of training, as over 20 of its paper's 240 epochs.
+LOSSES: dict[str, Loss] = {
+    "kd": lambda s, t, y, temperature, alpha, _: kd_loss(s, t, y, temperature, alpha),
+    "dkd": lambda s, t, y, temperature, _, p: dkd_loss(s, t, y, temperature, min(1, 12 * p)),
+    "dist": lambda s, t, y, *_: dist_loss(s, t, y),
+    "standardised": lambda s, t, y, temp, alpha, _: standardised_kd_loss(s, t, y, temp, alpha),
+}
+
+
+def _comparable(student: Tensor, teacher: Tensor) -> tuple[Tensor, Tensor]:
+    if student.shape != teacher.shape:
+        raise UserError(
+            f"the student's outputs have shape {tuple(student.shape)}, "
+            f"but the teacher's have {tuple(teacher.shape)}"
+        )
+    return student.float(), teacher.detach().to(student.device, torch.float32)
+
+
+def _kl(student: Tensor, teacher: Tensor) -> Tensor:
+    """KL(softmax(teacher) || softmax(student)) for each sample."""
+    log_q = teacher.log_softmax(1).clamp(min=torch.finfo(teacher.dtype).min / 2)
+    return (log_q.exp() * (log_q - student.log_softmax(1))).sum(1)
+
+
+def _blend(student: Tensor, labels: Tensor | None, alpha: float, divergence: Tensor) -> Tensor:
+    if labels is None:
+        return divergence.mean()
+    weight = alpha * (labels >= 0).float()
+    return (weight * cross_entropy(student, labels) + (1 - weight) * divergence).mean()
