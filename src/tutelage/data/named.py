@@ -1,0 +1,63 @@
+"""Data sets known by name. Each is a Parquet file: in the package, or made from a download."""
+
+from http.client import HTTPException
+from pathlib import Path
+from urllib.error import URLError
+
+import numpy as np
+from filelock import FileLock
+
+from tutelage.data.parquet import write_packed
+from tutelage.errors import UserError
+from tutelage.files import cache_folder
+from tutelage.progress import say
+
+DEMO = Path(__file__).parent / "demo" / "demo.parquet"
+TORCHVISION_CLASSES = {
+    "cifar10": "CIFAR10",
+    "cifar100": "CIFAR100",
+    "fashion-mnist": "FashionMNIST",
+}
+NAMES = ("demo", *TORCHVISION_CLASSES)
+
+
+def named_table(name: str) -> Path:
+    if name == "demo":
+        return DEMO
+    folder = cache_folder() / "datasets"
+    folder.mkdir(parents=True, exist_ok=True)
+    table = folder / f"{name}.parquet"
+    with FileLock(table.with_suffix(".lock")):
+        if not table.exists():
+            _download(name, table)
+    return table
+
+
+def class_names(upstream: list[str]) -> list[str]:
+    """Names that can also be folder names: `T-shirt/top` becomes `T-shirt`."""
+    return [name.partition("/")[0] for name in upstream]
+
+
+def _download(name: str, table: Path) -> None:
+    from torchvision import datasets
+
+    folder, dataset = table.parent, getattr(datasets, TORCHVISION_CLASSES[name])
+    # torchvision checks these archives, but would trust a copy that a kill left half-extracted.
+    for archive in folder.glob(f"{dataset.__name__}/raw/*.gz"):
+        archive.with_suffix("").unlink(missing_ok=True)
+    say(f"Fetching {name} into {folder}. This happens once.")
+    try:
+        train, test = (dataset(folder, train=train, download=True) for train in (True, False))
+    except (URLError, HTTPException, ConnectionError, TimeoutError, RuntimeError) as error:
+        cause = str(error).strip().splitlines() or [type(error).__name__]
+        raise UserError(
+            f"Cannot download {name} ({cause[-1]}). Check the network, or put torchvision's "
+            f"files for it in {folder}. The data set 'demo' needs no download."
+        ) from error
+    write_packed(
+        table,
+        images=np.concatenate([train.data, test.data]),
+        labels=np.concatenate([train.targets, test.targets]).tolist(),
+        splits=["train"] * len(train) + ["test"] * len(test),
+        names=class_names(train.classes),
+    )
