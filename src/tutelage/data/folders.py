@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from tutelage.data.entry import Entry
-from tutelage.data.splits import split_called, split_mentioned
+from tutelage.data.split_names import split_called, split_mentioned
 from tutelage.errors import UserError
 from tutelage.progress import say
 
@@ -13,33 +13,39 @@ from tutelage.progress import say
 def read_folders(root: Path, images: list[Path]) -> list[Entry]:
     """Label the images under `root`: CLASS/, SPLIT/CLASS/ or CLASS/SPLIT/."""
     folders = _by_subfolder(root, images)
-    if splits := _split_folders(root, folders):
-        return [
-            _entry(image, label, split)
-            for name, split in splits.items()
-            for label, members in _by_subfolder(root / name, folders[name]).items()
-            for image in members
-        ]
-
     inner = {name: _subfolder_names(root / name, members) for name, members in folders.items()}
-    if len(folders) == 1:  # Unzipping often leaves one more folder around the splits.
-        [(name, members)] = folders.items()
-        if any(
-            split_called(sub) and _subfolder_names(root / name / sub, members)
-            for sub in inner[name]
-        ):
-            return read_folders(root / name, members)
-    if folders and all(any(map(split_called, names)) for names in inner.values()):
+    if splits := _split_folders(root, inner):
         return [
             entry
-            for label, members in folders.items()
-            for entry in _read_class_of_splits(root / label, members)
+            for name, split in splits.items()
+            for entry in _read_split(root / name, folders[name], split)
         ]
+
+    with_splits = [name for name in folders if any(map(split_called, inner[name]))]
+    if len(folders) == len(with_splits) == 1:  # Unzipping leaves a folder around the splits.
+        [(name, members)] = folders.items()
+        if any(_subfolder_names(root / name / split, members) for split in inner[name]):
+            return read_folders(root / name, members)
+    if len(with_splits) == len(folders):
+        return [
+            entry for name in folders for entry in _read_class_of_splits(root / name, folders[name])
+        ]
+    for name in with_splits:
+        if len(set(map(split_called, inner[name])) - {None}) > 1:
+            raise UserError(
+                f"{root / name} holds split folders, but not all the folders beside it do. "
+                "If it is the data set, give it as DATA. If it is a class, split the others too."
+            )
     for name in filter(split_called, folders):
         say(f"Reading {root / name} as a class, not a split: it holds no class folders.")
-    return [
-        _entry(image, label, "train") for label, members in folders.items() for image in members
-    ]
+    return [_entry(image, name, "train") for name in folders for image in folders[name]]
+
+
+def _read_split(folder: Path, images: list[Path], split: str) -> list[Entry]:
+    classes = _by_subfolder(folder, images)
+    if list(classes) == [folder.name] and _subfolder_names(folder / folder.name, images):
+        return _read_split(folder / folder.name, classes[folder.name], split)  # train/train/cat
+    return [_entry(image, name, split) for name in classes for image in classes[name]]
 
 
 def _entry(image: Path, label: str, split: str) -> Entry:
@@ -67,13 +73,12 @@ def _subfolder_names(folder: Path, images: list[Path]) -> set[str]:
     return {parts[depth] for parts in paths if len(parts) > depth + 1 and parts[:depth] == above}
 
 
-def _split_folders(root: Path, folders: dict[str, list[Path]]) -> dict[str, str]:
-    """Which folders are splits, and of what. None are if they are classes, as `train` may be."""
-    classes = {name: _subfolder_names(root / name, images) for name, images in folders.items()}
+def _split_folders(root: Path, classes: dict[str, set[str]]) -> dict[str, str]:
+    """Which folders are splits, given their subfolders. A folder called `train` may be a class."""
     # `seg_train` beside `seg_test` is a split. `freight train` beside `bus` is not.
-    all_mention = len(folders) > 1 and all(map(split_mentioned, folders)) and any(classes.values())
-    read_name = split_mentioned if all_mention else split_called
-    splits = {name: split for name in folders if (split := read_name(name))}
+    mentioned = {split_mentioned(name) for name in classes if classes[name]} - {None}
+    read_name = split_mentioned if len(mentioned) > 1 else split_called
+    splits = {name: split for name in classes if (split := read_name(name))}
     if not any(classes[name] for name in splits):
         if len(splits) > 1:
             raise UserError(
@@ -87,8 +92,9 @@ def _split_folders(root: Path, folders: dict[str, list[Path]]) -> dict[str, str]
         if split == "train" and not classes[name]:
             raise UserError(f"{root / name} holds no class folders. Give each class its own.")
     known_classes = {label for name in splits for label in classes[name]}
-    for name in sorted(folders.keys() - splits.keys()):
-        if len(splits) == 1 or name in known_classes:
+    others = sorted(classes.keys() - splits.keys())
+    for name in others:
+        if len(others) >= len(splits) or name in known_classes:
             raise UserError(
                 f"{root} holds both split folders ({', '.join(splits)}) and what may be a class "
                 f"({name}). Move one or the other away, or give a manifest of paths and labels."

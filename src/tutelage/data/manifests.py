@@ -11,7 +11,7 @@ from tutelage.data import parquet
 from tutelage.data.entry import Entry
 from tutelage.data.listing import absolute
 from tutelage.data.named import NAMES, named_table
-from tutelage.data.splits import split_called, split_mentioned
+from tutelage.data.split_names import split_called, split_mentioned
 from tutelage.data.spreadsheet import read_table
 from tutelage.errors import UserError
 from tutelage.progress import say

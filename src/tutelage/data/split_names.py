@@ -1,0 +1,22 @@
+"""The names that people give to splits."""
+
+import re
+
+SPELLINGS = {
+    "train": "train training",
+    "val": "val valid validate validation dev eval",
+    "test": "test testing evaluation holdout",
+}
+SPLIT_BY_WORD = {word: split for split, words in SPELLINGS.items() for word in words.split()}
+
+
+def split_called(name: str) -> str | None:
+    """The split that a name such as `Training`, `valid` or `test_set` stands for."""
+    word = re.sub(r"[ _-]?(set|data|images)$", "", name.strip().casefold())
+    return SPLIT_BY_WORD.get(word)
+
+
+def split_mentioned(name: str) -> str | None:
+    """The one split that a longer name, such as `train-00000-of-00002`, speaks of."""
+    splits = {split_called(word) for word in re.findall("[a-z]+", name.casefold())} - {None}
+    return splits.pop() if len(splits) == 1 else None
