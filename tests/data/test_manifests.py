@@ -41,6 +41,7 @@ def read(tmp_path):
         CLEAN.replace("\n", "\n\n,,,\n"),
         CLEAN.replace("\n", ",notes\n"),
         CLEAN.replace("path,label", "PATH, Label").replace("train", "Training"),
+        CLEAN.replace("train,0.25", "\u00a0train\u00a0,2.5E-1"),
         "Photos; by path, 2024\n\n" + CLEAN,
     ],
 )
@@ -71,6 +72,13 @@ def test_accents_match_in_either_form(read, tmp_path):
     (tmp_path / "e\u0301.png").touch()
     [entry] = read("path,label\né.png,e\u0301\n")
     assert (entry.file, entry.label) == (str(tmp_path / "e\u0301.png"), "é")
+
+
+def test_full_width_splits_and_numbers(read):
+    wide = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
+    text = CLEAN.replace("test,", f"{'val'.translate(wide)},{'0.5'.translate(wide)}")
+    entry = read(text, with_difficulty=True)[1]
+    assert (entry.split, entry.difficulty) == ("val", 0.5)
 
 
 def test_root_is_where_relative_paths_start(read, tmp_path):

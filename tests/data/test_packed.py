@@ -190,6 +190,11 @@ def test_fashion_mnist_is_downloaded(server, monkeypatch, cache):
     (cache / "datasets/fashion-mnist.parquet").unlink()
     (cache / "datasets/FashionMNIST/raw/t10k-labels-idx1-ubyte").write_bytes(b"")
     assert load_image(read_source("fashion-mnist")[3].file).getpixel((0, 0)) == (20, 20, 20)
+    # Extracted files are enough, whatever lies beside them.
+    (cache / "datasets/fashion-mnist.parquet").unlink()
+    (cache / "datasets/FashionMNIST/raw/t10k-labels-idx1-ubyte.gz").write_bytes(b"recompressed")
+    Path("t10k-labels-idx1-ubyte.gz").unlink()
+    assert len(read_source("fashion-mnist")) == 4
 
 
 @pytest.mark.parametrize("name", ["cifar10", "cifar100"])

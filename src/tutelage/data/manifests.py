@@ -89,7 +89,7 @@ def _difficulty(where: str, cell: str) -> float | None:
     if not cell:
         return None
     try:
-        value = float(cell.replace(",", "."))
+        value = float(unicodedata.normalize("NFKC", cell).replace(",", "."))
     except ValueError:
         value = math.nan
     if not 0 <= value <= 1:
@@ -105,6 +105,7 @@ def _locator(root: Path) -> Locate:
         slashed = path.replace("\\", "/")
         accents = (unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))
         files = (root / spelling for spelling in (path, slashed, *accents))
+        # Unlike Path.is_file, this is simply false for a cell too long to be a file name.
         return next((absolute(file) for file in files if os.path.isfile(file)), None)  # noqa: PTH113
 
     @cache

@@ -43,8 +43,10 @@ def _download(name: str, table: Path) -> None:
 
     folder, dataset = table.parent, getattr(datasets, TORCHVISION_CLASSES[name])
     # torchvision checks these archives, but would trust a copy that a kill left half-extracted.
-    for archive in folder.glob(f"{dataset.__name__}/raw/*.gz"):
-        archive.with_suffix("").unlink(missing_ok=True)
+    raw, resources = folder / dataset.__name__ / "raw", getattr(dataset, "resources", [])
+    if all(datasets.utils.check_integrity(raw / archive, md5) for archive, md5 in resources):
+        for archive, _ in resources:
+            (raw / archive).with_suffix("").unlink(missing_ok=True)
     say(f"Fetching {name} into {folder}. This happens once.")
     try:
         train, test = (dataset(folder, train=train, download=True) for train in (True, False))

@@ -1,6 +1,7 @@
 """The names that people give to splits."""
 
 import re
+import unicodedata
 
 SPELLINGS = {
     "train": "train training",
@@ -12,8 +13,8 @@ SPLIT_BY_WORD = {word: split for split, words in SPELLINGS.items() for word in w
 
 def split_called(name: str) -> str | None:
     """The split that a name such as `Training`, `valid` or `test_set` stands for."""
-    word = re.sub(r"[ _-]?(set|data|images)$", "", name.strip().casefold())
-    return SPLIT_BY_WORD.get(word)
+    plain = unicodedata.normalize("NFKC", name).strip().casefold()
+    return SPLIT_BY_WORD.get(re.sub(r"[ _-]?(set|data|images)$", "", plain))
 
 
 def split_mentioned(name: str) -> str | None:
