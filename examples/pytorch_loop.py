@@ -1,0 +1,64 @@
+"""A curriculum and annealed distillation in a plain PyTorch loop. Marked lines are the additions.
+
+    python examples/pytorch_loop.py
+    torchrun --nproc-per-node 2 examples/pytorch_loop.py
+
+Stop it at any time: the same command goes on from the last checkpoint.
+"""
+
+import atexit
+import os
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from spirals import accuracy, network, spirals, trained_teacher
+from torch.nn.parallel import DistributedDataParallel
+
+from tutelage import CurriculumSampler, teach  # + tutelage
+from tutelage.integrations.loader import LessonLoader  # + tutelage
+
+EPOCHS = 5
+
+
+def main(out="runs/pytorch-loop", **loader_options):
+    if "RANK" in os.environ and not dist.is_initialized():
+        dist.init_process_group("gloo")
+        atexit.register(dist.destroy_process_group)
+    is_first_rank = os.environ.get("RANK", "0") == "0"
+    dataset, student = spirals(500, seed=0), network(width=32)
+    model = DistributedDataParallel(student) if dist.is_initialized() else student
+
+    lessons = teach(trained_teacher(), dataset)  # + tutelage
+    sampler = CurriculumSampler(lessons.difficulty, lessons.labels, epochs=EPOCHS)  # + tutelage
+    loader = LessonLoader(dataset, lessons, sampler, batch_size=16, **loader_options)  # + tutelage
+
+    optimizer = torch.optim.Adam(student.parameters(), lr=0.1)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, EPOCHS * len(loader))
+    parts = {"student": student, "optimizer": optimizer, "schedule": schedule}
+    parts["loader"] = loader  # + tutelage
+    checkpoint = Path(out, "last.pt")
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    if checkpoint.exists():
+        for name, state in torch.load(checkpoint).items():
+            parts[name].load_state_dict(state)
+
+    for epoch in range(sampler.epoch, EPOCHS):  # + tutelage
+        sampler.set_epoch(epoch)  # + tutelage
+        for (points, _), lesson in loader:  # + tutelage
+            loss = lesson.loss(model(points))  # + tutelage
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            schedule.step()
+            if is_first_rank and schedule.last_epoch % 4 == 0:
+                scratch = checkpoint.with_suffix(".tmp")
+                torch.save({name: part.state_dict() for name, part in parts.items()}, scratch)
+                scratch.replace(checkpoint)
+
+    if is_first_rank:
+        print(f"teacher {accuracy(trained_teacher()):.1%}, student {accuracy(student):.1%}")
+
+
+if __name__ == "__main__":
+    main()

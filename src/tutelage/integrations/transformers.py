@@ -1,0 +1,140 @@
+"""The Transformers `Trainer`, with a curriculum and annealed distillation."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils.data import DataLoader, Dataset, IterableDataset
+
+from tutelage.curriculum.plan import REFRESHES
+from tutelage.curriculum.presets import Curriculum
+from tutelage.curriculum.sampler import CurriculumSampler
+from tutelage.errors import UserError
+from tutelage.integrations.lesson import Tutor
+from tutelage.lessons import Lessons
+
+try:
+    import accelerate  # noqa: F401  Without it, Trainer would fail only when it is made.
+    from transformers import Trainer, TrainerCallback
+except ImportError as error:
+    raise ImportError("this needs Transformers: pip install 'tutelage[transformers]'") from error
+
+_IDS = "tutelage_ids"
+
+
+class DistillationTrainer(Trainer):
+    """A `Trainer` for classifiers that learns from `lessons` on its `train_dataset`.
+
+    The curriculum spans the run, be it set by `num_train_epochs` or by `max_steps`. All batches of
+    one optimiser step share a temperature. Evaluation and prediction use the model's own loss.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        lessons: Lessons,
+        curriculum: str | Curriculum = "easy-to-hard",
+        loss: str = "kd",
+        alpha: float = 0.3,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        dataset: Any = self.train_dataset
+        if dataset is None or isinstance(dataset, IterableDataset):
+            raise UserError("a curriculum needs a train_dataset that can be indexed")
+        if self.compute_loss_func or self.args.label_smoothing_factor:
+            raise UserError("distillation replaces compute_loss_func and label_smoothing_factor")
+        if getattr(self.args, "train_sampling_strategy", "random") != "random":
+            raise UserError("the curriculum sets the order: leave out train_sampling_strategy")
+        self._tutor = Tutor(lessons, len(dataset), loss, alpha)
+        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
+        # Accelerate shards. The run's length is filled in once the loader has counted its steps.
+        self.sampler = CurriculumSampler(
+            lessons.difficulty, lessons.labels, curriculum, epochs=1, seed=seed, num_replicas=1
+        )
+        if self.sampler.plan.curriculum.follows_student:
+            raise UserError("DistillationTrainer has no self-paced curriculum; use easy-to-hard")
+        # Our loss is a mean over one batch, so Trainer must divide it by the batches in a step.
+        self.model_accepts_loss_kwargs = False
+        self._clock = _Clock(self.sampler)
+        self.add_callback(self._clock)
+
+    def get_train_dataloader(self) -> DataLoader:
+        loader = self._get_dataloader(
+            dataset=_Numbered(self.train_dataset),
+            description="Training",
+            batch_size=self._train_batch_size,
+            sampler_fn=lambda _: self.sampler,
+            is_training=True,
+        )
+        self._clock.fit(loader, self.args)
+        return loader
+
+    def compute_loss(
+        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        if _IDS not in inputs:
+            return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        position = self._clock.position(self.state.global_step)
+        lesson = self._tutor.lesson(inputs[_IDS].tolist(), self.sampler.plan, position)
+        outputs = model(**{key: inputs[key] for key in inputs if key not in (_IDS, "labels")})
+        loss = lesson.loss(_logits(outputs))
+        return (loss, outputs) if return_outputs else loss
+
+    def _get_collator_with_removed_columns(self, *args: Any, **kwargs: Any) -> Callable:
+        # Ids go around the removal of unused columns, and around the user's collator.
+        return partial(_collate, super()._get_collator_with_removed_columns(*args, **kwargs))
+
+
+class _Clock(TrainerCallback):
+    """Reads the curriculum's place from the count of optimiser steps, which a resume restores."""
+
+    def __init__(self, sampler: CurriculumSampler) -> None:
+        self.sampler = sampler
+        self.steps_per_epoch = self.samples_per_step = 1
+
+    def fit(self, loader: Any, args: Any) -> None:
+        self.steps_per_epoch = max(1, math.ceil(len(loader) / args.gradient_accumulation_steps))
+        self.samples_per_step = loader.total_batch_size * args.gradient_accumulation_steps
+        by_epochs = math.ceil(args.num_train_epochs * self.steps_per_epoch)
+        samples = max(1, self.position(args.max_steps if args.max_steps > 0 else by_epochs))
+        plan = self.sampler.plan
+        plan.total, plan.refreshes = samples, min(REFRESHES, samples)
+
+    def position(self, step: int) -> int:
+        epoch, step = divmod(step, self.steps_per_epoch)
+        return epoch * self.sampler.plan.size + step * self.samples_per_step
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # Resumed within an epoch on several ranks, the sampler is too deep for Trainer to reach.
+        self.sampler.set_epoch(state.global_step // self.steps_per_epoch)
+
+
+class _Row(NamedTuple):
+    id: int
+    item: Any
+
+
+class _Numbered(Dataset):
+    def __init__(self, dataset: Any) -> None:
+        self.dataset = dataset
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: int) -> _Row:
+        return _Row(index, self.dataset[index])
+
+
+def _collate(collate: Callable, rows: list[Any]) -> Any:
+    if not isinstance(rows[0], _Row):
+        return collate(rows)
+    return {**collate([row.item for row in rows]), _IDS: torch.tensor([row.id for row in rows])}
+
+
+def _logits(outputs: Any) -> torch.Tensor:
+    if isinstance(outputs, torch.Tensor):
+        return outputs
+    return outputs[0] if isinstance(outputs, tuple) else outputs["logits"]
