@@ -31,7 +31,7 @@ class Student(L.LightningModule):
         return lesson.loss(self.network(points))  # + tutelage
 
     def configure_optimizers(self):
-        optimizer = torch.optim.Adam(self.parameters(), lr=0.1)
+        optimizer = torch.optim.Adam(self.parameters(), lr=0.2)
         steps = self.trainer.estimated_stepping_batches
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]

@@ -33,7 +33,7 @@ def main(out="runs/pytorch-loop", **loader_options):
     sampler = CurriculumSampler(lessons.difficulty, lessons.labels, epochs=EPOCHS)  # + tutelage
     loader = LessonLoader(dataset, lessons, sampler, batch_size=16, **loader_options)  # + tutelage
 
-    optimizer = torch.optim.Adam(student.parameters(), lr=0.1)
+    optimizer = torch.optim.Adam(student.parameters(), lr=0.2)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, EPOCHS * len(loader))
     parts = {"student": student, "optimizer": optimizer, "schedule": schedule}
     parts["loader"] = loader  # + tutelage

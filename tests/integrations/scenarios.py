@@ -162,7 +162,7 @@ def tiny_pool_sampler():
 def pytorch_example():
     example = Example("pytorch_loop")
     steps = example.run()
-    example.check(steps, dealt_by_sample(easy_to_hard(example.lessons, 0), 16), 0.1)
+    example.check(steps, dealt_by_sample(easy_to_hard(example.lessons, 0), 16), 0.2)
     example.check_resumes(steps, WORKERS)
 
 
@@ -170,10 +170,10 @@ def lightning_example():
     example = Example("lightning_module")
     steps = example.run()
     expected = dealt_by_sample(easy_to_hard(example.lessons, 0), 16)
-    example.check(steps, expected, 0.1)
+    example.check(steps, expected, 0.2)
     accumulated = example.run("accumulated", accumulate=2)
     assert len(accumulated) == len(steps) // 2
-    example.check(accumulated, expected, 0.1)
+    example.check(accumulated, expected, 0.2)
     example.check_resumes(accumulated, WORKERS, into_epoch=[0], accumulate=2)
     example.check_resumes(accumulated, WORKERS, into_epoch=[4], accumulate=2, save_steps=4)
 

@@ -33,6 +33,7 @@ def test_one_process(scenario, tmp_path, monkeypatch):
 )
 def test_torchrun(ranks, names, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", "cpu")  # Transformers 5.17 cannot load to "cpu:0"
     monkeypatch.setenv("PYTHONWARNINGS", "ignore,error:CurriculumSampler")
     torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
