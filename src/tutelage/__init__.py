@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     )
     from tutelage.data.decode import load_image as load_image
     from tutelage.errors import UserError as UserError
+    from tutelage.evidence.compare import compare as compare
+    from tutelage.export.int8 import export_int8 as export_int8
+    from tutelage.export.predict import predict as predict
     from tutelage.lessons import Lessons as Lessons
+    from tutelage.pipeline import distill as distill
+    from tutelage.pipeline import score as score
+    from tutelage.run_folder import Run as Run
+    from tutelage.settings import Settings as Settings
+    from tutelage.teacher.sample_loss import sample_loss as sample_loss
+    from tutelage.teacher.teach import teach as teach
 
 # Each name is imported on first use, so that a sampler does not cost timm, matplotlib and ONNX.
 _HOMES = {
@@ -26,10 +35,19 @@ _HOMES = {
     "EasyToHardCurriculumStrategy": "curriculum.strategies",
     "HardToEasyCurriculumStrategy": "curriculum.strategies",
     "Lessons": "lessons",
+    "Run": "run_folder",
+    "Settings": "settings",
     "UserError": "errors",
+    "compare": "evidence.compare",
+    "distill": "pipeline",
+    "export_int8": "export.int8",
     "label_loss": "curriculum.scorers",
     "load_image": "data.decode",
     "order_samples": "curriculum.ordering",
+    "predict": "export.predict",
+    "sample_loss": "teacher.sample_loss",
+    "score": "pipeline",
+    "teach": "teacher.teach",
     "to_ranks": "curriculum.scorers",
 }
 __all__ = list(_HOMES)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+from tutelage.errors import UserError
+
+PARTIAL = ".partial-"
 
 
 def cache_folder() -> Path:
@@ -18,20 +24,54 @@ def cache_folder() -> Path:
     )
 
 
+def has_room(folder: Path, size: int) -> bool:
+    return size <= 0.8 * shutil.disk_usage(folder).free
+
+
+def require_room(
+    folder: Path, size: int, way_out: str = "move the cache with TUTELAGE_CACHE"
+) -> None:
+    if not has_room(folder, size):
+        raise UserError(
+            f"the disk of {folder} has no room for another {size / 1e6:,.1f} MB; "
+            f"free some space, or {way_out}"
+        )
+
+
+def require_writable(file: Path) -> None:
+    if file.is_dir():
+        raise UserError(f"--out {file} is a folder; give the name of a file")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=file.parent, buffering=0) as probe:
+            probe.write(bytes(4096))
+    except OSError as error:
+        message = f"cannot write to {file.parent} ({error.strerror}); choose another --out"
+        raise UserError(message) from None
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Name `path` in a system error: a failed write, as on a full disk, names no file itself."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (not error.filename or PARTIAL in str(error.filename)):
+            error.filename = str(path)
+        raise
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block ends without error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
+    scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(scratch)):
-            error.filename = str(path)
-        raise
+        with blaming(path):
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 

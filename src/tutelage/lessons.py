@@ -1,16 +1,14 @@
 """What a teacher says about each sample."""
 
-import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
-from tutelage.files import replacing
+from tutelage.errors import UserError
+from tutelage.tensor_file import read_tensors, write_tensors
 
 FORMAT = 1
 
@@ -34,11 +32,13 @@ class Lessons:
     suspect: Tensor
     """(N,) whether the label is worth a second look."""
     suggested: Tensor
-    """(N,) the likeliest true label."""
+    """(N,) the label to use: another for a suspect or unlabelled sample, else the given one."""
     accuracy: float | None
     """How often the held-out logits agree with the labels; None if there are no labels."""
     noise: float
     """The estimated share of labels that are wrong."""
+    near_chance: bool
+    """Whether the teacher does no better than guessing, and so should not be taught from."""
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -48,19 +48,17 @@ class Lessons:
         return replace(self, **{name: tensor[rows] for name, tensor in self._tensors().items()})
 
     def save(self, path: str | Path) -> None:
-        facts = {"format": FORMAT, "accuracy": self.accuracy, "noise": self.noise}
-        tensors = {name: tensor.contiguous() for name, tensor in self._tensors().items()}
-        with replacing(Path(path)) as scratch:
-            save_file(tensors, scratch, {"lessons": json.dumps(facts)})
+        tensors = self._tensors()
+        facts = {name: value for name, value in vars(self).items() if name not in tensors}
+        write_tensors(Path(path), tensors, {"format": FORMAT, "facts": facts})
 
     @classmethod
     def load(cls, path: str | Path) -> "Lessons":
         """Map a saved file into memory."""
-        with safe_open(path, "pt") as file:
-            facts = json.loads(file.metadata()["lessons"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return cls(**tensors, accuracy=facts["accuracy"], noise=facts["noise"])
+        tensors, header = read_tensors(Path(path))
+        if not isinstance(header, dict) or header.get("format") != FORMAT or "facts" not in header:
+            raise UserError(f"{path} does not hold lessons that this Tutelage can read")
+        return cls(**tensors, **header["facts"])
 
     def _tensors(self) -> dict[str, Tensor]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if torch.is_tensor(value)}
+        return {name: value for name, value in vars(self).items() if torch.is_tensor(value)}

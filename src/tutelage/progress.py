@@ -32,6 +32,15 @@ def say(message: str) -> None:
 
 
 @contextmanager
+def quiet() -> Iterator[None]:
+    before, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = before
+
+
+@contextmanager
 def progress(stage: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar. A log file gets a line now and then instead."""
     bar = Progress(
@@ -43,7 +52,7 @@ def progress(stage: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
         transient=True,
         refresh_per_second=2,
         speed_estimate_period=120,
-        disable=not console.is_terminal,
+        disable=console.quiet or not console.is_terminal,
     )
     task_id = bar.add_task(stage, total=total, completed=done)
     last_line = time.monotonic()

@@ -1,0 +1,1 @@
+"""Fair comparisons: arms, paired seeds and their statistics."""

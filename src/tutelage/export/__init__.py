@@ -1,0 +1,1 @@
+"""ONNX files: writing, quantising and running them."""

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages, drawn from a run's or a comparison's folder alone."""

@@ -1,0 +1,1 @@
+"""From a pretrained network to lessons."""

@@ -1,0 +1,223 @@
+"""Argument parsing and printing. Each command imports what it needs, so that --help is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, CycloptsError, Parameter
+from rich.console import Console
+from rich.table import Table
+
+import tutelage
+from tutelage.errors import UserError
+from tutelage.progress import say
+from tutelage.report import wording
+from tutelage.settings import Settings
+
+app = App(
+    name="tutelage",
+    help="From a folder of images to a small, fast classifier, taught by a large one.",
+    version=lambda: version("tutelage"),
+    help_format="plaintext",
+    result_action="return_value",
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+)
+Options = Annotated[Settings | None, Parameter(name="*", group="Settings")]
+
+
+@app.command(sort_key=1)
+def distill(
+    source: Annotated[str | None, Parameter(name="DATA")] = None,
+    /,
+    *,
+    out: Path | None = None,
+    config: Path | None = None,
+    options: Options = None,
+) -> None:
+    """Train a student, export it to ONNX and write a report. The same command resumes.
+
+    Parameters
+    ----------
+    source
+        Class folders, a CSV or Parquet manifest, or demo, cifar10, cifar100 or fashion-mnist.
+    out
+        The run folder. By default runs/ and the data's name.
+    config
+        A TOML file of settings, which options override.
+    """
+    run = tutelage.distill(out=out, config=config, **_given(source, options))
+    summary = run.summary
+    models = {name: summary[name] for name in ("teacher", "student")}
+    _print_models(models, summary["held_out"])
+    if suspects := summary["counts"]["suspects"]:
+        print(f"Suspect labels: {suspects:,}, marked in {run.scores}")
+    print(f"Model:  {run.onnx}\nReport: {run.report}")
+
+
+@app.command(sort_key=2)
+def score(
+    source: Annotated[str | None, Parameter(name="DATA")] = None,
+    /,
+    *,
+    out: Path = Path("scores.csv"),
+    config: Path | None = None,
+    options: Options = None,
+) -> None:
+    """Write each image's difficulty, and mark the labels that look wrong. Trains no student.
+
+    Parameters
+    ----------
+    source
+        Class folders, a CSV or Parquet manifest, or demo, cifar10, cifar100 or fashion-mnist.
+    out
+        The CSV file to write. It is itself a manifest.
+    config
+        A TOML file of settings, which options override.
+    """
+    lessons = tutelage.score(out=out, config=config, **_given(source, options))
+    print(f"Suspect labels: {int(lessons.suspect.sum()):,} of {len(lessons):,}, marked in {out}")
+
+
+@app.command(sort_key=3)
+def compare(
+    source: Annotated[str | None, Parameter(name="DATA")] = None,
+    /,
+    *,
+    out: Path = Path("runs/compare"),
+    arms: str | None = None,
+    seeds: int | None = None,
+    recipe: str | None = None,
+    reference: str | None = None,
+    held_out: Literal["val", "test"] | None = None,
+    workers: int | None = None,
+    config: Path | None = None,
+    options: Options = None,
+) -> None:
+    """Test curricula against each other, with paired seeds. The same command resumes.
+
+    Parameters
+    ----------
+    source
+        Class folders, a CSV or Parquet manifest, or demo, cifar10, cifar100 or fashion-mnist.
+    out
+        The folder for results and the report.
+    arms
+        Curricula, baseline, or tables of the config file, with commas between them.
+        By default baseline,shuffled,auto.
+    seeds
+        How many seeds each arm runs, counting up from --seed. By default 3.
+    recipe
+        karakose2020: a published experiment's arms, seeds and settings.
+    reference
+        The arm that the others are measured against. By default baseline, shuffled or the first.
+    held_out
+        The split that decides. By default test if there is one. Use val to choose settings.
+    workers
+        How many runs go side by side. By default one a core, or 4 on a GPU.
+    config
+        A TOML file of settings and arms, which options override.
+    """
+    comparison = tutelage.compare(
+        out=out,
+        arms=arms,
+        seeds=seeds,
+        recipe=recipe,
+        reference=reference,
+        held_out=held_out,
+        workers=workers,
+        config=config,
+        **_given(source, options),
+    )
+    _print_table(wording.arm_header(comparison), wording.arm_rows(comparison))
+    print(*wording.verdicts(comparison), wording.teacher_time(comparison), sep="\n")
+    print(f"Report: {out / 'report.html'}")
+
+
+@app.command(sort_key=4)
+def predict(run: Path, paths: list[Path], /) -> None:
+    """Classify images, and print path,label,confidence as CSV.
+
+    Parameters
+    ----------
+    run
+        A run folder, or an ONNX file that Tutelage exported.
+    paths
+        Image files, or folders to search at any depth.
+    """
+    from tutelage.data.spreadsheet import write_table
+
+    rows = ((path, label, f"{chance:.4f}") for path, label, chance in tutelage.predict(run, paths))
+    first = next(rows, None)
+    if first is None:
+        raise UserError("none of the files could be read as an image")
+    write_table(sys.stdout, ("path", "label", "confidence"), chain([first], rows))
+
+
+@app.command(sort_key=5)
+def export(
+    run: Path, /, *, int8: Annotated[bool, Parameter(negative=())] = False, data: str | None = None
+) -> None:
+    """Write RUN/student.int8.onnx, if it stays within 1 point of the float model.
+
+    Parameters
+    ----------
+    run
+        A run folder.
+    int8
+        Quantise weights and activations to 8 bits.
+    data
+        Where the run's images are now, if they have moved.
+    """
+    folder = tutelage.Run(run)
+    held_out = folder.summary["held_out"]
+    if not int8:
+        raise UserError(f"the float model is {folder.onnx} already; add --int8 to quantise it")
+    _print_models(tutelage.export_int8(run, data), held_out)
+    print(f"Model: {folder.int8}")
+
+
+def _given(source: str | None, options: Settings | None) -> dict[str, Any]:
+    return (options.given() if options else {}) | ({"data": source} if source else {})
+
+
+def _print_models(models: dict[str, dict[str, Any]], held_out: str) -> None:
+    rows = [
+        [role, *wording.model_cells(model)]
+        for role, model in models.items()
+        if model["accuracy"] is not None
+    ]
+    _print_table(["", f"{held_out} accuracy", "size", "latency"], rows)
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 160).print(table)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, CycloptsError) as error:
+        _fail(str(error))
+    except OSError as error:
+        if not error.strerror:
+            raise
+        _fail(f"{error.strerror}: {error.filename}. Put that right; the same command goes on.")
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from the last checkpoint.")
+        sys.exit(130)
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)

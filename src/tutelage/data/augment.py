@@ -1,0 +1,60 @@
+"""Augmentation of whole batches on the training device."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Augmentation = Callable[[Tensor, np.ndarray, np.ndarray], Tensor]
+"""((B, S, S, 3) bytes, whether to mirror each, (B, RANDOM_NUMBERS) in [0, 1)) -> model input"""
+
+RANDOM_NUMBERS = 4
+
+
+def to_input(pixels: Tensor) -> Tensor:
+    """(B, S, S, 3) bytes as (B, 3, S, S) floats in [0, 1], channels-last in memory."""
+    return pixels.permute(0, 3, 1, 2) / 255
+
+
+def flip(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
+    return _move(pixels, mirrored, np.zeros((len(pixels), 2), int))
+
+
+def shift(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
+    """Mirror, and move by up to a sixteenth of the side."""
+    reach = max(1, round(pixels.shape[1] / 16))
+    return _move(pixels, mirrored, (chance[:, :2] * (2 * reach + 1)).astype(int) - reach)
+
+
+def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
+    """Mirror, and enlarge a window of 65 to 100% of each side."""
+    extent = 0.65 + 0.35 * chance[:, :2]
+    affine = np.zeros((len(pixels), 2, 3), np.float32)
+    affine[:, 0, 0] = np.where(mirrored, -extent[:, 0], extent[:, 0])
+    affine[:, 1, 1] = extent[:, 1]
+    affine[:, :, 2] = (1 - extent) * (2 * chance[:, 2:] - 1)
+    images = to_input(pixels)
+    grid = F.affine_grid(torch.from_numpy(affine).to(images.device), list(images.shape), False)
+    cropped = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    return cropped.contiguous(memory_format=torch.channels_last)
+
+
+def _move(pixels: Tensor, mirrored: np.ndarray, offsets: np.ndarray) -> Tensor:
+    """One gather does both, reflecting at the edges."""
+    count, side = pixels.shape[:2]
+    lines = side - 1 - abs(side - 1 - abs(np.arange(side) + offsets.T[:, :, None]))
+    lines[1, mirrored] = lines[1, mirrored, ::-1]
+    lines[0] = (lines[0] + side * np.arange(count)[:, None]) * side
+    rows, columns = torch.from_numpy(lines).to(pixels.device, non_blocking=True)
+    sources = (rows[:, :, None] + columns[:, None, :]).flatten()
+    return to_input(pixels.reshape(-1, 3).index_select(0, sources).view_as(pixels))
+
+
+AUGMENTATIONS: dict[str, Augmentation] = {
+    "none": lambda pixels, mirrored, chance: to_input(pixels),
+    "flip": flip,
+    "shift": shift,
+    "crop": crop,
+}

@@ -1,0 +1,126 @@
+"""Static int8 quantisation, kept only if the saved file holds its accuracy."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnxruntime import quantization
+from onnxruntime.quantization.shape_inference import quant_pre_process
+
+from tutelage.batching import chunks
+from tutelage.curriculum.ordering import order_samples
+from tutelage.data.dataset import Dataset, list_entries, load_dataset
+from tutelage.data.splits import copy_groups
+from tutelage.errors import UserError
+from tutelage.export.classifier import INPUT, Classifier, latency_ms, to_model_input
+from tutelage.export.onnx_file import hushed
+from tutelage.files import replacing, require_writable, write_json
+from tutelage.progress import say
+from tutelage.report.run_page import write_report
+from tutelage.run_folder import Run
+from tutelage.settings import parse_settings
+from tutelage.world import World, pick_device
+
+MOST_DROP = 0.01
+CALIBRATION_IMAGES = 256
+CHECK_IMAGES = 2000
+GOOD_AGREEMENT = 0.985
+FLOAT_SHARES = (0, 0.1, 0.25, 0.5)
+"""Early layers are the most fragile and hold few weights, so they are the ones left in float."""
+
+
+class _Calibration(quantization.CalibrationDataReader):
+    def __init__(self, pixels: Any, rows: np.ndarray) -> None:
+        self.batches = ({INPUT: to_model_input(pixels[ids])} for ids in chunks(rows, 8))
+
+    def get_next(self) -> Any:
+        return next(self.batches, None)
+
+
+def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[str, Any]:
+    """Write RUN/student.int8.onnx, and return its figures beside the float model's.
+
+    How much to quantise is chosen without the test split, which only passes or fails the result.
+    """
+    run = run if isinstance(run, Run) else Run(Path(run))
+    summary, original = run.summary, Classifier(run.onnx)
+    require_writable(run.int8)
+    images = _images_of(run, data, original.side)
+    pixels, truth = images.views[original.side], images.labels[images.held_out]
+    calibration = _from_every_class(images, CALIBRATION_IMAGES)
+    checks = np.concatenate([images.val, np.random.default_rng(0).permutation(images.train)])
+    checks = checks[:CHECK_IMAGES]
+    expected = original.classify(pixels, checks)
+
+    def figures(file: Path) -> dict[str, float]:
+        accuracy = float((Classifier(file).classify(pixels, images.held_out) == truth).mean())
+        return {"accuracy": accuracy, "bytes": file.stat().st_size, "latency_ms": latency_ms(file)}
+
+    with tempfile.TemporaryDirectory() as folder, replacing(run.int8) as scratch:
+        tried = []
+        for file, share in _candidates(run.onnx, Path(folder), pixels, calibration):
+            agreement = float((Classifier(file).classify(pixels, checks) == expected).mean())
+            say(f"With {1 - share:.0%} of the layers in int8, {agreement:.1%} of answers stay")
+            tried.append((agreement, file))
+            if agreement >= GOOD_AGREEMENT:
+                break
+        scratch.write_bytes(max(tried)[1].read_bytes())
+        found = {"float": figures(run.onnx), "int8": figures(scratch)}
+        before, after = found["float"]["accuracy"], found["int8"]["accuracy"]
+        if before - after > MOST_DROP + 1e-9:
+            raise UserError(
+                f"int8 takes this student from {before:.1%} to {after:.1%}, a drop of over 1 "
+                f"point, so nothing was written. Ship {run.onnx}, or train another --student"
+            )
+    write_json(run.summary_file, summary | {"int8": found["int8"]})
+    write_report(run)
+    return found
+
+
+def _images_of(run: Run, moved: str | Path | None, side: int) -> Dataset:
+    settings = parse_settings(run.settings | ({"data": moved} if moved else {}))
+    way_out = "export needs the images that the run was trained on; give their place as --data"
+    try:
+        entries = list_entries(settings, with_difficulty=settings.scorer == "column")
+    except UserError as error:
+        raise UserError(f"{way_out}. {error}") from None
+    images = load_dataset(entries, [side], settings.val_share, World(pick_device("cpu")))
+    if images.classes != run.summary["classes"] or not len(images.held_out):
+        raise UserError(f"{settings.data} has other classes or splits now: {way_out}")
+    return images
+
+
+def _from_every_class(images: Dataset, count: int) -> np.ndarray:
+    rows, labels = images.train, images.labels[images.train]
+    dealt = order_samples(copy_groups(images.digests)[rows], labels, "cba")
+    firsts = np.unique(labels[dealt], return_index=True)[1]
+    return rows[np.union1d(dealt[firsts], dealt[:count])]
+
+
+def _candidates(
+    source: Path, folder: Path, pixels: Any, rows: np.ndarray
+) -> Iterator[tuple[Path, float]]:
+    """Quantised files, with more and more of the first layers left in float."""
+    prepared = folder / "prepared.onnx"
+    with hushed():
+        quant_pre_process(source, prepared, skip_symbolic_shape=True)
+    nodes: Sequence[onnx.NodeProto] = onnx.load(prepared).graph.node
+    layers = [at for at, node in enumerate(nodes) if node.op_type in ("Conv", "Gemm", "MatMul")]
+    for kept in sorted({round(share * len(layers)) for share in FLOAT_SHARES}):
+        file = folder / f"{kept}.onnx"
+        with hushed():
+            quantization.quantize_static(
+                prepared,
+                file,
+                _Calibration(pixels, rows),
+                per_channel=True,
+                # Full 8-bit weights overflow on x86 processors without VNNI.
+                reduce_range=True,
+                activation_type=quantization.QuantType.QUInt8,
+                nodes_to_exclude=[node.name for node in nodes[: layers[kept]]],
+                extra_options={"CalibMovingAverage": True},
+            )
+        yield file, kept / len(layers)

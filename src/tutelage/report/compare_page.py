@@ -1,0 +1,36 @@
+"""A comparison's report.html, and its plots as files."""
+
+from pathlib import Path
+
+from tutelage.files import read_json, write_text
+from tutelage.report import plots
+from tutelage.report.templating import without_folders, write_page
+
+
+def write_comparison_report(folder: Path) -> None:
+    comparison = read_json(folder / "compare.json")
+    arms, split = comparison["arms"], comparison["held_out"]
+    figures = {
+        name: plots.curves({arm: arms[arm]["curves"][f"{key}_accuracy"] for arm in arms}, label)
+        for name, key, label in (
+            ("training", "train", "training accuracy"),
+            ("held-out", split, f"{split} accuracy"),
+        )
+    }
+    if gaps := {name: arm["difference"] for name, arm in arms.items() if "difference" in arm}:
+        figures["differences"] = plots.differences(gaps, comparison["reference"])
+    for name, svg in figures.items():
+        write_text(folder / "plots" / f"{name}.svg", svg.decode())
+    reference = arms[comparison["reference"]]["settings"]
+    changes = {
+        name: {key: value for key, value in arm["settings"].items() if reference.get(key) != value}
+        for name, arm in arms.items()
+    }
+    write_page(
+        folder / "report.html",
+        "compare.html",
+        comparison=comparison,
+        figures=figures,
+        settings=without_folders(reference),
+        changes=changes,
+    )

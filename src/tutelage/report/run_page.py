@@ -1,0 +1,57 @@
+"""A run's report.html."""
+
+from typing import Any
+
+from tutelage.files import read_json
+from tutelage.report import plots
+from tutelage.report.templating import without_folders, write_page
+from tutelage.run_folder import Run
+
+MOST_ROWS = 1000
+MOST_FILES = 200
+MOST_CONFUSIONS = 15
+LARGEST_MATRIX = 20
+
+
+def write_report(run: Run) -> None:
+    summary, gallery = run.summary, read_json(run.gallery)
+    history, course = summary["history"], summary["curriculum"]
+    accuracies = {
+        name: [row[key] for row in history]
+        for name, key in (("training", "train_accuracy"), ("validation", "val_accuracy"))
+        if key in history[0]
+    }
+
+    def short(path: str) -> str:
+        return path.removeprefix(gallery["folder"])
+
+    write_page(
+        run.report,
+        "run.html",
+        summary=summary,
+        gallery=gallery,
+        settings=without_folders(run.settings),
+        learning=[
+            plots.curves(accuracies, "accuracy", summary["teacher"]["accuracy"]),
+            plots.curves({"loss": [row["loss"] for row in history]}, "training loss"),
+        ],
+        pool=plots.schedule(course["pool"], "share of the data in the pool", is_share=True),
+        temperature=plots.schedule(course["temperature"], "temperature"),
+        weakest_first=_weakest_first(summary["student"]["recall"])[:MOST_ROWS],
+        mistakes=[row for row in summary["confusions"] if row[0] != row[1]][:MOST_CONFUSIONS],
+        matrix=_matrix(summary),
+        skipped=[(short(path), why) for path, why in summary["skipped"].items()][:MOST_FILES],
+        duplicates=[tuple(map(short, pair)) for pair in summary["duplicates"].items()][:MOST_FILES],
+    )
+
+
+def _weakest_first(recall: list[float | None]) -> list[int]:
+    return sorted(range(len(recall)), key=lambda at: (recall[at] is None, recall[at]))
+
+
+def _matrix(summary: dict[str, Any]) -> list[list[int]]:
+    classes = range(len(summary["classes"]))
+    if len(classes) > LARGEST_MATRIX:
+        return []
+    counts = {(true, answer): count for true, answer, count in summary["confusions"]}
+    return [[counts.get((true, answer), 0) for answer in classes] for true in classes]

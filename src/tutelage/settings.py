@@ -1,0 +1,160 @@
+"""The one settings object behind the command line, the Python API and TOML files."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from tutelage.errors import UserError
+
+DEFAULT_TEACHER = "vit_small_patch14_dinov2.lvd142m"
+PATH_SETTINGS = ("data", "root", "test", "unlabeled", "teacher")
+
+Place = Annotated[str, BeforeValidator(lambda p: os.fspath(p) if isinstance(p, os.PathLike) else p)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+Side = Annotated[int, Field(ge=16, le=2048)]
+
+CurriculumName = Literal[
+    "auto", "shuffled", "balanced", "easy-to-hard", "hard-to-easy", "random-pacing", "self-paced",
+    "ascending", "descending", "cba", "cbd",
+]  # fmt: skip
+PacingName = Literal[
+    "none", "progress", "staged", "linear", "quadratic", "root", "exponential", "log", "step"
+]
+ScorerName = Literal[
+    "loss", "confidence", "rarity", "column", "random", "karakose", "label-loss", "sample-loss"
+]
+
+
+class Settings(BaseModel):
+    """A setting left as None is chosen from the data. A run's config.toml records the choice."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    data: Place | None = None
+    """Class folders, a CSV or Parquet manifest, or demo, cifar10, cifar100 or fashion-mnist."""
+    root: Place | None = None
+    """The folder that a manifest's relative paths start from."""
+    test: Place | None = None
+    """A test split, in any form that DATA takes."""
+    unlabeled: Place | None = None
+    """A folder of images for the teacher to label."""
+    val_share: Annotated[float, Field(ge=0, le=0.5)] | None = None
+    """The share to hold out if there is no validation split. By default 10%, up to 2,000 images."""
+
+    teacher: Place = DEFAULT_TEACHER
+    """A timm model, a safetensors file, or none."""
+    teacher_architecture: str | None = None
+    """The timm architecture of a safetensors file that does not say."""
+    teacher_size: Side | None = None
+    """The teacher's input side in pixels."""
+    scorer: ScorerName = "loss"
+    """Where difficulty comes from."""
+    teacher_blocks: Annotated[int, Field(ge=0)] = 1
+    """How many of the backbone's last blocks the karakose scorers train."""
+    teacher_epochs: Annotated[int, Field(ge=1)] = 30
+    """How long the karakose scorers train their teacher."""
+
+    student: str = "auto"
+    """auto, vanilla, tiny, small, or a timm model."""
+    image_size: Side | None = None
+    """The student's input side in pixels."""
+
+    curriculum: CurriculumName = "auto"
+    """A preset of order, pacing and temperature schedule."""
+    pacing: PacingName | None = None
+    """How the pool of samples grows, in place of the preset's."""
+    pool_start: Share | None = None
+    """The share of the data in the first pool."""
+    pool_full_at: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of training after which the pool holds everything."""
+    temperature_schedule: Literal["constant", "falling", "rising"] | None = None
+    """How the temperature moves, in place of the preset's."""
+    temperature: Positive | None = None
+    """The temperature of the constant schedule."""
+    min_temperature: Positive | None = None
+    """The low end of the falling and rising schedules."""
+    max_temperature: Positive | None = None
+    """The high end of the falling and rising schedules."""
+
+    loss: Literal["kd", "dkd", "dist", "standardised", "labels"] | None = None
+    """The distillation loss. labels is cross-entropy alone."""
+    alpha: Share | None = None
+    """The labels' share of the kd and standardised losses."""
+    feature_weight: Annotated[float, Field(ge=0)] | None = None
+    """The weight of matching the teacher's features."""
+    relabel: bool | None = None
+    """Weigh each label by the teacher's trust in it."""
+
+    epochs: Annotated[int, Field(ge=1)] | None = None
+    """An epoch is as many samples as there are training images."""
+    batch_size: Annotated[int, Field(ge=2)] | None = None
+    """The most samples in a step, over all processes together."""
+    optimizer: Literal["muon", "adamw", "adam"] | None = None
+    """muon and adamw warm up and decay; adam keeps its rate."""
+    learning_rate: Positive | None = None
+    """The peak learning rate."""
+    augment: Literal["none", "flip", "shift", "crop"] | None = None
+    """shift and crop also flip."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Fixes initial weights, order and augmentation. The splits do not depend on it."""
+    device: str = "auto"
+    """auto, cpu, cuda, cuda:N or mps."""
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were stated, not defaulted."""
+        return self.model_dump(exclude_unset=True, exclude_none=True)
+
+    def with_defaults(self, **choices: Any) -> "Settings":
+        """Fill in the settings that are still None."""
+        unset = {key: value for key, value in choices.items() if getattr(self, key) is None}
+        return self.model_copy(update=unset)
+
+
+def parse_settings(values: Mapping[str, Any], origin: str = "") -> Settings:
+    try:
+        return Settings(**{key: value for key, value in values.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+    key = str(problem["loc"][0])
+    if problem["type"] != "extra_forbidden":
+        raise UserError(f"{origin}{key} = {problem['input']!r}: {problem['msg']}")
+    near = difflib.get_close_matches(key, Settings.model_fields, 1)
+    raise UserError(f"{origin}unknown setting {key!r}" + (f"; try {near[0]!r}" if near else ""))
+
+
+def read_config(path: str | Path | None) -> dict[str, Any]:
+    """A TOML file's values, with dashes in keys as underscores. Paths start from its folder."""
+    if path is None:
+        return {}
+    try:
+        table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"--config {path} cannot be read as TOML: {error}") from None
+    return _normalised(table, Path(path).parent)
+
+
+def _normalised(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    values = {key.replace("-", "_"): value for key, value in table.items()}
+    for key in PATH_SETTINGS:
+        if isinstance(values.get(key), str) and (folder / values[key]).exists():
+            values[key] = str(folder / values[key])
+    if isinstance(values.get("arms"), dict):
+        values["arms"] = {
+            name: _normalised(arm, folder) if isinstance(arm, dict) else arm
+            for name, arm in values["arms"].items()
+        }
+    return values
+
+
+def load_settings(config: str | Path | None, options: Mapping[str, Any]) -> Settings:
+    """Options override the file, and the file overrides the defaults."""
+    from_file = parse_settings(read_config(config), f"{config}: ")
+    return parse_settings(from_file.given() | parse_settings(options).given())

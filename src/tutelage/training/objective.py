@@ -1,0 +1,60 @@
+"""The student, and what it is asked to match."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tutelage.lessons import Lessons
+from tutelage.losses import LOSSES, cross_entropy, feature_loss
+
+
+@dataclass(frozen=True)
+class Targets:
+    """A plan's id i stands for row `rows[i]` of the labels and the lessons."""
+
+    rows: np.ndarray
+    labels: Tensor
+    lessons: Lessons | None
+    loss: str
+    alpha: float
+    feature_weight: float
+    relabel: bool
+
+
+class Objective(nn.Module):
+    def __init__(self, body: nn.Module, classifier: nn.Linear, targets: Targets) -> None:
+        super().__init__()
+        self.body, self.classifier, self.targets = body, classifier, targets
+        self.projection = None
+        if targets.lessons and targets.feature_weight:
+            self.projection = nn.Linear(classifier.in_features, targets.lessons.features.shape[1])
+
+    def forward(
+        self, inputs: Tensor, ids: np.ndarray, temperature: float, progress: float
+    ) -> tuple[Tensor, Tensor]:
+        """The loss, and a tally of (summed loss, right answers, labelled samples)."""
+        targets, lessons = self.targets, self.targets.lessons
+        rows = torch.from_numpy(targets.rows[ids])
+
+        def batch_of(table: Tensor) -> Tensor:
+            return table.index_select(0, rows).to(inputs.device, non_blocking=inputs.is_cuda)
+
+        features = self.body(inputs)
+        logits = self.classifier(features)
+        labels = given = batch_of(targets.labels)
+        if lessons and targets.relabel:
+            labels = batch_of(lessons.suggested)
+        if lessons and targets.loss != "labels":
+            teacher = batch_of(lessons.logits)
+            loss = LOSSES[targets.loss](
+                logits, teacher, labels, temperature, targets.alpha, progress
+            )
+        else:
+            loss = cross_entropy(logits, labels).mean()
+        if lessons and self.projection:
+            matching = feature_loss(self.projection(features), batch_of(lessons.features))
+            loss = loss + targets.feature_weight * matching
+        right, labelled = (logits.argmax(1) == given).sum(), (given >= 0).sum()
+        return loss, torch.stack([loss.detach() * len(ids), right, labelled])

@@ -1,0 +1,82 @@
+"""Optimisers and their learning-rate schedule."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+WARM_UP = 0.03
+DECAY_FROM = 0.3
+MUON_TO_ADAM = 3
+"""Muon's learning rate, as a multiple of the rate of the AdamW beside it."""
+
+
+class Muon(Optimizer):
+    """Momentum, orthogonalised by a Newton-Schulz iteration (Jordan et al. 2024).
+
+    Unlike torch's, it takes convolutions and stays in float32, which CPUs multiply far faster.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float, momentum: float = 0.85) -> None:
+        super().__init__(parameters, {"lr": lr, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for weight in group["params"]:
+                state = self.state[weight]
+                if not state:
+                    state["velocity"] = torch.zeros_like(weight)
+                state["velocity"].lerp_(weight.grad, 1 - group["momentum"])
+                ahead = weight.grad.lerp(state["velocity"], group["momentum"]).movedim(1, -1)
+                update = _orthogonalised(ahead.flatten(1)).reshape(ahead.shape)
+                weight.sub_(update.movedim(-1, 1), alpha=group["lr"])
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
+    return matrix
+
+
+class Optimizers:
+    """`muon` drives the hidden convolutions with Muon, and all else with AdamW."""
+
+    def __init__(
+        self, model: nn.Module, name: str, rate: float, new: Iterable[Tensor] = ()
+    ) -> None:
+        """`new` are layers on top of a pretrained network, which learn ten times as fast."""
+        self.decays, fresh = name != "adam", set(new)
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        convolutions = []
+        for weight in (weight for weight in model.parameters() if weight.requires_grad):
+            if name == "muon" and weight.ndim == 4 and weight.shape[1] > 3:
+                convolutions.append(weight)
+            else:
+                decay = 0.01 if self.decays and weight.ndim > 1 else 0.0
+                groups.setdefault((rate * (10 if weight in fresh else 1), decay), []).append(weight)
+        adam_groups = [
+            {"params": weights, "lr": lr, "weight_decay": decay}
+            for (lr, decay), weights in groups.items()
+        ]
+        betas = (0.9, 0.99 if self.decays else 0.999)
+        self.parts: list[Optimizer] = [torch.optim.AdamW(adam_groups, betas=betas, fused=True)]
+        if convolutions:
+            self.parts.append(Muon(convolutions, MUON_TO_ADAM * rate))
+        self._peaks = [[group["lr"] for group in part.param_groups] for part in self.parts]
+
+    def step(self, number: int, total: int) -> None:
+        done = (number + 0.5) / total
+        scale = min(done / WARM_UP, 1, (1 - done) / (1 - DECAY_FROM)) if self.decays else 1
+        for part, peaks in zip(self.parts, self._peaks, strict=True):
+            for group, peak in zip(part.param_groups, peaks, strict=True):
+                group["lr"] = scale * peak
+            part.step()
+            part.zero_grad()

@@ -1,0 +1,89 @@
+"""The device that this process computes on, and its peers under `torchrun`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from tutelage.errors import UserError
+
+# Ranks wait while the first one fits the teacher's head, which takes long on a big data set.
+PATIENCE = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class World:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def shard(self, items: Any) -> Any:
+        return items[self.rank :: self.size]
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every rank's value, on every rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def agree(self, value: Any) -> Any:
+        """The first rank's value, on every rank."""
+        return self.gather(value if self.is_first else None)[0]
+
+    def wait(self) -> None:
+        self.gather(None)
+
+    def total(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self.size > 1:
+            dist.all_reduce(tensor)
+        return tensor
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        """bfloat16 on GPUs that have it. Elsewhere it is emulated, and slower than float32."""
+        pays = self.device.type == "cuda" and torch.cuda.get_device_capability(self.device)[0] >= 8
+        return torch.autocast("cuda", torch.bfloat16) if pays else nullcontext()
+
+
+def pick_device(name: str) -> torch.device:
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if name == "auto":
+        name = accelerator.type if accelerator else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise UserError(f"--device {name} is unknown; use auto, cpu, cuda, cuda:N or mps") from None
+    if device.type == "cpu":
+        return device
+    if accelerator and accelerator.type == device.type:
+        index = int(os.environ.get("LOCAL_RANK", 0)) if device.index is None else device.index
+        if index < torch.accelerator.device_count():
+            return torch.device(device.type, index)
+        name = f"{device.type}:{index}"
+    raise UserError(f"--device: this machine has no {name}; use --device cpu, or fewer processes")
+
+
+@contextmanager
+def joined(device_name: str) -> Iterator[World]:
+    """Join the processes that `torchrun` started, if it did."""
+    device = pick_device(device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if not dist.is_torchelastic_launched():
+        yield World(device)
+        return
+    ours = not dist.is_initialized()
+    if ours:
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    yield World(device, dist.get_rank(), dist.get_world_size())
+    if ours:
+        dist.destroy_process_group()
