@@ -3,11 +3,15 @@
 Starting a process and importing the frameworks cost more than the checks, so they share a launch.
 """
 
+import faulthandler
+import gc
 import math
 import os
 import runpy
+import signal
 import sys
 from contextlib import chdir, suppress
+from dataclasses import fields
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -146,11 +150,11 @@ def ids_of(batches):
 
 def counting_lessons(count):
     """Sample i has difficulty i / count, and its first logit is i."""
-    ids, zeros = torch.arange(count), torch.zeros(count)
-    logits = torch.stack([ids.float(), zeros], 1)
-    return tutelage.Lessons(
-        logits, logits.half(), ids % 2, ids / count, zeros, zeros, zeros.bool(), ids % 2, None, 0.0
-    )
+    ids = torch.arange(count)
+    logits = torch.stack([ids.float(), torch.zeros(count)], 1)
+    unread = dict.fromkeys(field.name for field in fields(tutelage.Lessons))
+    read = {"logits": logits, "labels": ids % 2, "difficulty": ids / count}
+    return tutelage.Lessons(**unread | read)
 
 
 def tiny_pool_sampler():
@@ -285,7 +289,15 @@ def data_parallel():
     assert seen == dealt_by_sample(sampler.plan, 8)
 
 
+def guard_worker():
+    """A forked worker must not finalise earlier runs' loaders. If it hangs, it says where."""
+    gc.freeze()
+    faulthandler.register(signal.SIGALRM, chain=True)
+    signal.alarm(120)
+
+
 if __name__ == "__main__":
+    os.register_at_fork(after_in_child=guard_worker)
     for name in sys.argv[1:]:
         Path(name).mkdir(exist_ok=True)
         with chdir(name):
