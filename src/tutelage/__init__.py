@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tutelage.evidence.compare import compare as compare
     from tutelage.export.int8 import export_int8 as export_int8
     from tutelage.export.predict import predict as predict
+    from tutelage.integrations.loader import LessonLoader as LessonLoader
     from tutelage.lessons import Lessons as Lessons
     from tutelage.pipeline import distill as distill
     from tutelage.pipeline import score as score
@@ -34,6 +35,7 @@ _HOMES = {
     "CurriculumSampler": "curriculum.sampler",
     "EasyToHardCurriculumStrategy": "curriculum.strategies",
     "HardToEasyCurriculumStrategy": "curriculum.strategies",
+    "LessonLoader": "integrations.loader",
     "Lessons": "lessons",
     "Run": "run_folder",
     "Settings": "settings",

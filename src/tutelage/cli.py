@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
+from pydantic import ValidationError
 from rich.console import Console
 from rich.table import Table
 
 import tutelage
 from tutelage.errors import UserError
-from tutelage.progress import say
+from tutelage.progress import is_first_process, say
 from tutelage.report import wording
-from tutelage.settings import Settings
+from tutelage.settings import Settings, explain
 
 app = App(
     name="tutelage",
@@ -50,6 +51,8 @@ def distill(
         A TOML file of settings, which options override.
     """
     run = tutelage.distill(out=out, config=config, **_given(source, options))
+    if not is_first_process():
+        return
     summary = run.summary
     models = {name: summary[name] for name in ("teacher", "student")}
     _print_models(models, summary["held_out"])
@@ -79,7 +82,10 @@ def score(
         A TOML file of settings, which options override.
     """
     lessons = tutelage.score(out=out, config=config, **_given(source, options))
-    print(f"Suspect labels: {int(lessons.suspect.sum()):,} of {len(lessons):,}, marked in {out}")
+    if is_first_process():
+        print(
+            f"Suspect labels: {int(lessons.suspect.sum()):,} of {len(lessons):,}, marked in {out}"
+        )
 
 
 @app.command(sort_key=3)
@@ -208,7 +214,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, CycloptsError) as error:
-        _fail(str(error))
+        cause = error.__cause__ if isinstance(error, CycloptsError) else None
+        _fail(explain(cause, as_option=True) if isinstance(cause, ValidationError) else str(error))
     except OSError as error:
         if not error.strerror:
             raise

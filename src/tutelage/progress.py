@@ -17,13 +17,18 @@ from rich.progress import (
 
 SECONDS_BETWEEN_LOG_LINES = 30
 
+
+def is_first_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
 # Markup is off because messages quote users' file and class names. One rank speaks for all.
 console = Console(
     stderr=True,
     markup=False,
     emoji=False,
     highlight=False,
-    quiet=os.environ.get("RANK", "0") != "0",
+    quiet=not is_first_process(),
 )
 
 

@@ -122,12 +122,17 @@ def parse_settings(values: Mapping[str, Any], origin: str = "") -> Settings:
     try:
         return Settings(**{key: value for key, value in values.items() if value is not None})
     except ValidationError as error:
-        problem = error.errors()[0]
+        raise UserError(origin + explain(error)) from None
+
+
+def explain(error: ValidationError, as_option: bool = False) -> str:
+    problem = error.errors()[0]
     key = str(problem["loc"][0])
-    if problem["type"] != "extra_forbidden":
-        raise UserError(f"{origin}{key} = {problem['input']!r}: {problem['msg']}")
-    near = difflib.get_close_matches(key, Settings.model_fields, 1)
-    raise UserError(f"{origin}unknown setting {key!r}" + (f"; try {near[0]!r}" if near else ""))
+    if problem["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(key, Settings.model_fields, 1)
+        return f"unknown setting {key!r}" + (f"; try {near[0]!r}" if near else "")
+    name = f"--{key.replace('_', '-')}" if as_option else key
+    return f"{name} cannot be {problem['input']!r}. {problem['msg']}"
 
 
 def read_config(path: str | Path | None) -> dict[str, Any]:

@@ -67,7 +67,11 @@ def look_at(
         with world.autocast():
             return tail.run_whole(backbone.model, images) if tail else [backbone.model(images)]
 
-    # On a CPU, a batch that stays in its caches is faster than a large one.
-    pixel_budget = 3e5 if world.device.type == "cpu" else 6e6
-    batch_size = max(4, int(pixel_budget / backbone.side**2))
+    batch_size = batch_size_for(backbone.side, world.device)
     return fill_caches(caches, digests, pixels.__getitem__, compute, batch_size, world)
+
+
+def batch_size_for(side: int, device: torch.device) -> int:
+    """On a CPU, a batch that stays in its caches is faster than a large one."""
+    pixel_budget = 3e5 if device.type == "cpu" else 6e6
+    return max(4, int(pixel_budget / side**2))

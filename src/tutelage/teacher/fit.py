@@ -20,7 +20,7 @@ VERSION = 1
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
-SUSPECT_ABOVE = 1 / 3
+SUSPECT_ABOVE = 0.3
 
 
 class Review(NamedTuple):

@@ -13,11 +13,11 @@ from tutelage.curriculum.ordering import order_samples
 from tutelage.curriculum.scorers import doubt
 from tutelage.teacher.arrays import by_rows
 
-LEAST_NOISE = 0.002
+LEAST_NOISE = 0.005
 """No label is beyond doubt, so that labels rank and blatant mistakes show on clean data too."""
 MOST_BLAME = 0.9
 """Of all disagreements, at most this share is put down to the labels."""
-PRIOR_COUNT = 20
+PRIOR_COUNT = 50
 """The weight, in images, of evenly spread mistakes against a class's own confusions."""
 
 
@@ -82,18 +82,22 @@ class NoiseModel:
         half = math.ceil(len(rows) / 2)
         overall, when_sure = (float(d.sum()) / max(len(d), 1) for d in (differs, differs[:half]))
         some = sample_of(rows, classes)
+        least = LEAST_NOISE + 2 / (len(rows) + 50)  # Few rows are weak evidence of clean labels.
         fits = _RandomLabelFits(logits[some], labels[some], frequency)
+        # A known rate comes with logits that were calibrated on the trusted labels.
+        least_scale = 0.0 if rate is None else 1.0
         if rate is None:
             rate = _noise_rate(fits.least_rate(), when_sure, overall)
+        scale = max(fits.scale_at(max(rate, least)), least_scale)
 
         given, guessed, differs = given[:half], guessed[:half], differs[:half]
         seen = guessed.bincount(minlength=classes) + PRIOR_COUNT
         share = rate / max(when_sure, 1e-9) / seen[guessed[differs]]
         pairs = (given[differs].numpy(), guessed[differs].numpy())
         confused = sparse.csr_array((share.numpy(), pairs), shape=(classes, classes))
-        scattered = LEAST_NOISE + rate * PRIOR_COUNT / seen
+        scattered = least + rate * PRIOR_COUNT / seen
         kept = (1 - scattered - torch.from_numpy(confused.sum(0))).clamp(min=1 - MOST_BLAME)
-        return cls(rate, fits.scale_at(rate), confused, scattered, kept, frequency)
+        return cls(rate, scale, confused, scattered, kept, frequency)
 
     def posterior(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The chance of each true class, from teacher and label together. -1 is no label."""

@@ -1,0 +1,56 @@
+"""Small image sets and a small teacher, made on the spot."""
+
+import csv
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+
+COLOURS = {"blue": (60, 70, 200), "green": (60, 190, 70), "red": (200, 60, 60)}
+ARCHITECTURE = "test_resnet"
+
+
+def write_image(path, colour, seed, size=(32, 32)):
+    noise = np.random.default_rng(seed).normal(0, 25, (size[1], size[0], 3))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray((noise + colour).clip(0, 255).astype(np.uint8)).save(path)
+    return path
+
+
+def write_classes(folder, per_class, seed=0, colours=COLOURS, size=(32, 32)):
+    for number, (name, colour) in enumerate(colours.items()):
+        for index in range(per_class):
+            write_image(folder / name / f"{index}.png", colour, [seed, number, index], size)
+    return folder
+
+
+def write_teacher(folder, seed=0, architecture=ARCHITECTURE):
+    """Random weights are enough to tell colours apart."""
+    torch.manual_seed(seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / f"{architecture}.safetensors"
+    save_file(timm.create_model(architecture).state_dict(), file)
+    return file
+
+
+def read_rows(file):
+    with file.open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def write_rows(file, rows):
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return file
+
+
+def blobs(sizes, spread, seed=0, width=24):
+    """Features and labels of Gaussian classes."""
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    centres = rng.normal(size=(len(sizes), width))
+    return np.float32(centres[labels] + spread * rng.normal(size=(len(labels), width))), labels

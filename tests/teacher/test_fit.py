@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+import torch
+from samples import blobs
+
+from tutelage import Lessons
+from tutelage.teacher import arrays
+from tutelage.teacher.fit import fit_lessons
+
+
+def fit(features, labels, **options):
+    groups = np.random.default_rng(0).permutation(len(labels))
+    return fit_lessons(features, labels, labels.max() + 1, groups, torch.device("cpu"), **options)
+
+
+def corrupt(labels, share):
+    wrong = np.random.default_rng(1).random(len(labels)) < share
+    step = np.random.default_rng(2).integers(1, labels.max() + 1, len(labels))
+    return np.where(wrong, (labels + step) % (labels.max() + 1), labels), wrong
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3])
+def test_wrong_labels_are_found_and_put_right(share):
+    features, truth = blobs([200] * 5, spread=1)
+    given, wrong = corrupt(truth, share)
+    lessons = fit(features, given)
+    assert lessons.noise == pytest.approx(wrong.mean(), rel=0.25, abs=0.01)
+    assert (lessons.suspect.numpy() != wrong).sum() <= 0.15 * wrong.sum()
+    assert (lessons.suggested.numpy() == truth).mean() > 0.985
+    assert lessons.difficulty[wrong].mean() > 1 - share
+
+
+def test_a_weak_teacher_does_not_blame_clean_labels():
+    lessons = fit(*blobs([400] * 5, spread=3.8))
+    assert 0.5 < lessons.accuracy < 0.7
+    assert lessons.noise < 0.03
+    assert lessons.suspect.float().mean() < 0.02
+
+
+def test_labels_that_a_head_could_only_memorise_are_near_chance_and_not_suspect():
+    features = np.random.default_rng(0).normal(size=(120, 300)).astype("f")
+    lessons = fit(features, np.arange(120) % 3)
+    assert lessons.near_chance
+    assert (lessons.logits.argmax(1) == lessons.labels).float().mean() < 0.5
+    assert not lessons.suspect.any()
+
+
+def test_classes_smaller_than_the_fold_count_learn_from_their_labels():
+    features, labels = blobs([100, 100, 1, 2], spread=0.5)
+    features[200:] = features[:3]
+    lessons = fit(features, labels)
+    assert lessons.logits[200:].softmax(1).argmax(1).tolist() == [2, 3, 3]
+    assert lessons.suspicion[200:].tolist() == [0, 0, 0]
+
+
+def test_a_rare_class_is_not_relabelled_away():
+    features, labels = blobs([500, 500, 500, 10], spread=1.5)
+    assert (fit(features, labels).suggested[1500:] == 3).sum() >= 9
+
+
+def test_unlabelled_samples_get_labels_and_rank_by_confidence():
+    features, truth = blobs([100] * 3, spread=1.5)
+    known = np.arange(300) % 10 == 0
+    lessons = fit(features, np.where(known, truth, -1))
+    assert (lessons.suggested.numpy() == truth).mean() > 0.9
+    confidence = lessons.logits[~known].softmax(1).amax(1)
+    assert confidence[lessons.difficulty[~known].argsort()].diff().max() < 1e-6
+
+
+def test_the_test_split_changes_nothing_about_training_rows():
+    features, labels = blobs([60] * 3, spread=2)
+    rows = {"train": np.arange(0, 180, 2), "test": np.arange(1, 180, 2)}
+    before = fit(features, labels, **rows)
+    features[1::2], labels[1::2] = 5 * features[1::2] + 1, labels[1::2][::-1]
+    after = fit(features, labels, **rows)
+    for name in ("logits", "features", "suspicion", "rarity"):
+        assert torch.equal(getattr(before, name)[::2], getattr(after, name)[::2])
+
+
+def test_an_outlier_is_the_rarest():
+    features, labels = blobs([50, 50], spread=0.3)
+    features[7] = np.random.default_rng(5).normal(size=24)
+    assert fit(features, labels).rarity.argmax() == 7
+
+
+def test_lessons_mapped_from_disk_equal_those_in_memory(monkeypatch, tmp_path):
+    features, labels = blobs([40] * 3, spread=2)
+    expected = fit(features, labels)
+    monkeypatch.setattr(arrays, "MOST_BYTES_IN_MEMORY", 0)
+    fit(features, labels).save(tmp_path / "lessons.safetensors")
+    loaded = Lessons.load(tmp_path / "lessons.safetensors")
+    assert torch.equal(loaded.logits, expected.logits)
+    assert loaded.accuracy == expected.accuracy
