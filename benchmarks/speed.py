@@ -21,7 +21,7 @@ from unittest import mock
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch.utils.data import DataLoader, Subset
+from torch.utils.data import DataLoader, RandomSampler, Subset
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
@@ -32,6 +32,8 @@ from tutelage.data.dataset import list_entries
 from tutelage.data.store import build_store, typical_side
 from tutelage.export.classifier import latency_ms
 from tutelage.export.onnx_file import trace
+from tutelage.precision import mixed_precision
+from tutelage.process import tune_process
 from tutelage.progress import quiet
 from tutelage.students import create_student
 from tutelage.study import Study
@@ -56,7 +58,11 @@ TORCHDISTILL_KD = {
 }
 TORCHDISTILL_CONFIG = {
     "num_epochs": 1,
-    "train_data_loader": {"dataset_id": "train", "kwargs": {"batch_size": 128, "shuffle": True}},
+    "train_data_loader": {
+        "dataset_id": "train",
+        "sampler": {"class_or_func": RandomSampler},
+        "kwargs": {"batch_size": 128},
+    },
     "teacher": {"requires_grad": False, "forward_proc": "forward_batch_only"},
     "student": {"forward_proc": "forward_batch_only"},
     "optimizer": {"key": "AdamW", "kwargs": {"lr": 0.008}},
@@ -112,7 +118,7 @@ def training(folder, steps=60):
 
         def work():
             for number, (images, labels) in enumerate(itertools.islice(batches, steps)):
-                with WORLD.autocast():
+                with mixed_precision(DEVICE):
                     loss = F.cross_entropy(
                         model(images.to(DEVICE, memory_format=layout)), labels.to(DEVICE)
                     )
@@ -160,7 +166,7 @@ def teacher(folder):
             look_at(backbone, store.views[side], side, store.digests, WORLD)
 
     def bare():
-        with torch.no_grad(), WORLD.autocast():
+        with torch.no_grad(), mixed_precision(DEVICE):
             for _ in range(batches):
                 backbone.model(images)
 
@@ -233,12 +239,11 @@ def latency(folder):
         trace(backbone.model, backbone.side, any_batch=False).save(file)
         for threads in (1, 2):
             slow, fast = latency_ms(file, threads), latency_ms(run.onnx, threads)
-            print(
-                f"{threads} threads: teacher {slow:.1f} ms, student {fast:.2f} ms, {slow / fast:.1f} times"
-            )
+            print(f"{threads} threads: {slow:.1f} ms against {fast:.2f}, {slow / fast:.1f} times")
 
 
 if __name__ == "__main__":
     benchmarks = {work.__name__: work for work in (training, teacher, torchdistill, plan, latency)}
+    tune_process()
     with quiet():
         benchmarks[sys.argv[1]](*sys.argv[2:])

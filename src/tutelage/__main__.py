@@ -1,3 +1,18 @@
-from tutelage.cli import main
+"""The `tutelage` command, and `python -m tutelage` for torchrun."""
 
-main()
+import sys
+
+from tutelage import cli
+
+
+def main() -> None:
+    trains = {"distill", "score", "compare"}.intersection(sys.argv[1:2])
+    if trains and "--help" not in sys.argv:
+        from tutelage.process import tune_process
+
+        tune_process()
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

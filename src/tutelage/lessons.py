@@ -58,7 +58,7 @@ class Lessons:
         tensors, header = read_tensors(Path(path))
         if not isinstance(header, dict) or header.get("format") != FORMAT or "facts" not in header:
             raise UserError(f"{path} does not hold lessons that this Tutelage can read")
-        return cls(**tensors, **header["facts"])
+        return cls(**header["facts"] | tensors)
 
-    def _tensors(self) -> dict[str, Tensor]:
+    def _tensors(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if torch.is_tensor(value)}

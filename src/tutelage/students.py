@@ -46,9 +46,7 @@ def _convolutions(*stages: tuple[int, bool]) -> Normalised:
 FROM_SCRATCH: dict[str, Callable[[], Normalised]] = {
     "vanilla": _vanilla,
     "tiny": lambda: _convolutions((48, True), (64, False), (96, True), (96, False)),
-    "small": lambda: _convolutions(
-        (64, False), (128, True), (128, False), (192, True), (192, False)
-    ),
+    "small": lambda: _convolutions((64, True), (96, False), (96, False), (192, True), (256, False)),
 }
 WHITENED = ("tiny", "small")
 

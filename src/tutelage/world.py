@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -47,11 +47,6 @@ class World:
         if self.size > 1:
             dist.all_reduce(tensor)
         return tensor
-
-    def autocast(self) -> AbstractContextManager[Any]:
-        """bfloat16 on GPUs that have it. Elsewhere it is emulated, and slower than float32."""
-        pays = self.device.type == "cuda" and torch.cuda.get_device_capability(self.device)[0] >= 8
-        return torch.autocast("cuda", torch.bfloat16) if pays else nullcontext()
 
 
 def pick_device(name: str) -> torch.device:

@@ -124,7 +124,8 @@ def load_dataset(
 
 
 def _twins_in_later_splits(entries: list[Entry], digests: list[bytes]) -> dict[int, int]:
-    twins, later = {}, dict[bytes, int]()
+    twins: dict[int, int] = {}
+    later: dict[bytes, int] = {}
     for split in ("test", "val", "train"):
         rows = [row for row, entry in enumerate(entries) if entry.split == split]
         twins |= {row: later[digests[row]] for row in rows if digests[row] in later}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tutelage.choices import LABELS_ALONE
 from tutelage.curriculum.arrays import look_up
 from tutelage.curriculum.presets import CURRICULA
 from tutelage.errors import UserError
@@ -28,8 +29,8 @@ RECIPES: dict[str, dict[str, Any]] = {
         "augment": "none",
     }
 }
-DEFAULTS = {"arms": ["baseline", "shuffled", "auto"], "seeds": 3}
-BASELINE = {"curriculum": "shuffled", "loss": "labels", "feature_weight": 0, "relabel": False}
+DEFAULTS: dict[str, Any] = {"arms": ["baseline", "shuffled", "auto"], "seeds": 3}
+BASELINE: dict[str, Any] = {"curriculum": "shuffled"} | LABELS_ALONE
 PRESETS = {"baseline": BASELINE} | {name: {"curriculum": name} for name in ("auto", *CURRICULA)}
 SHARED_BY_ALL_ARMS = (
     "data", "root", "test", "unlabeled", "val_share", "seed", "device", "image_size",

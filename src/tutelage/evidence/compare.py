@@ -15,6 +15,7 @@ from tutelage.errors import UserError
 from tutelage.evidence.arms import Experiment, plan_experiment
 from tutelage.evidence.statistics import paired_difference
 from tutelage.files import read_json, write_json
+from tutelage.process import tune_process
 from tutelage.progress import progress, quiet, say
 from tutelage.report.compare_page import write_comparison_report
 from tutelage.run_folder import FORMAT, Run, locked
@@ -114,7 +115,11 @@ def _run_all(trials: list[Trial], world: World, workers: int | None) -> None:
     workers = min(workers or usual, len(todo))
     jobs = (joblib.delayed(_run)(trial, world, max(1, cores // workers)) for trial in todo)
     parallel = joblib.Parallel(
-        workers, return_as="generator_unordered", max_nbytes=None, batch_size=1
+        workers,
+        return_as="generator_unordered",
+        max_nbytes=None,
+        batch_size=1,
+        initializer=tune_process,
     )
     with progress("Runs", len(trials), len(trials) - len(todo)) as advance:
         for line in parallel(jobs):

@@ -54,7 +54,7 @@ def export_onnx(student: nn.Module, classes: list[str], sample: np.ndarray, file
         "resize": "stretch the upright RGB image to size x size with Pillow's bicubic filter",
         "input": "float32, (batch, 3, size, size), pixel values divided by 255",
     }
-    program = trace(student.to(memory_format=torch.contiguous_format), side)  # type: ignore[call-overload]
+    program = trace(student.to(memory_format=torch.contiguous_format), side)
     program.model.metadata_props.update(
         classes=json.dumps(classes), preprocessing=json.dumps(preprocessing)
     )

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,7 +45,7 @@ class Backbone:
 
 def load_backbone(settings: Settings, image_side: int) -> Backbone:
     name, file = settings.teacher, _weights_file(settings.teacher)
-    published = {}
+    published: dict[str, Any] = {}
     if file and settings.teacher_architecture:
         name = settings.teacher_architecture
     elif file:

@@ -12,6 +12,7 @@ from tutelage.data.store import Pixels
 from tutelage.digests import digest
 from tutelage.errors import UserError
 from tutelage.files import require_room
+from tutelage.precision import mixed_precision
 from tutelage.progress import progress
 from tutelage.rows import RowCache, Rows
 from tutelage.teacher.backbone import Backbone
@@ -64,7 +65,7 @@ def look_at(
 
     def compute(batch: np.ndarray) -> Sequence[Tensor]:
         images = backbone.to_input(batch, world.device)
-        with world.autocast():
+        with mixed_precision(world.device):
             return tail.run_whole(backbone.model, images) if tail else [backbone.model(images)]
 
     batch_size = batch_size_for(backbone.side, world.device)

@@ -16,6 +16,7 @@ from tutelage.batching import prefetched
 from tutelage.curriculum.plan import Plan
 from tutelage.curriculum.scorers import to_ranks
 from tutelage.errors import UserError
+from tutelage.precision import mixed_precision, trains_in_bfloat16
 from tutelage.progress import progress
 from tutelage.training.checkpoint import Checkpoint
 from tutelage.training.objective import Objective
@@ -76,6 +77,7 @@ class Trainer:
         self.total_steps = self.steps_per_epoch * self.plan.epochs
         if self.plan.size // self.steps_per_epoch < 2 * self.world.size:
             raise UserError("each process needs two samples a step; raise --batch-size")
+        self.mixed = trains_in_bfloat16(self.objective, self.world.device)
         # Self-paced difficulties are a buffer, so that they are saved with the weights.
         self.difficulty = torch.tensor(self.plan.difficulty, dtype=torch.float64)
         saved = nn.ModuleDict({"objective": self.objective})
@@ -132,7 +134,7 @@ class Trainer:
         torch.default_generator.manual_seed(seed)  # for dropout
         inputs = self.feed.inputs(step, raw)
         done = step.number / self.total_steps
-        with self.world.autocast():
+        with mixed_precision(self.world.device, self.mixed):
             loss, tally = model(inputs, ids, self.plan.temperature(step.position), done)
         if self.world.size > 1:  # Ranks' gradients are averaged, and their shards may be uneven.
             loss = loss * (len(ids) * self.world.size / len(step.ids))

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from tutelage.precision import has_bfloat16
+
 WARM_UP = 0.03
 DECAY_FROM = 0.3
 MUON_TO_ADAM = 3
@@ -16,7 +18,7 @@ MUON_TO_ADAM = 3
 class Muon(Optimizer):
     """Momentum, orthogonalised by a Newton-Schulz iteration (Jordan et al. 2024).
 
-    Unlike torch's, it takes convolutions and stays in float32, which CPUs multiply far faster.
+    Unlike torch's, it takes convolutions and stays in float32 where bfloat16 is emulated.
     """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, momentum: float = 0.85) -> None:
@@ -39,6 +41,8 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-7)
+    if has_bfloat16(matrix.device):
+        matrix = matrix.bfloat16()
     for _ in range(5):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
