@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tutelage.auto import FEATURE_WEIGHT, choose_auto
 from tutelage.curriculum.pacing import Temperatures
 from tutelage.curriculum.presets import CURRICULA, Curriculum
 from tutelage.errors import UserError
@@ -13,11 +14,9 @@ LARGEST_SMALL_IMAGE = 64
 PHOTO_STUDENT = "mobilenetv4_conv_small.e2400_r224_in1k"
 PHOTO_SIDE = 224
 LABELS_ALONE = {"loss": "labels", "feature_weight": 0.0, "relabel": False}
-TEXTBOOK = {"loss": "kd", "alpha": 0.3, "temperature": 3.0, "relabel": False}
+TEXTBOOK = {"loss": "kd", "alpha": 0.3, "temperature": 3.0, "relabel": False, "revise": False}
 OWN_SCORERS = ("column", "random")
 """The scorers that need no teacher."""
-FEATURE_WEIGHT = 4.0
-NOISE_WORTH_RELABELLING = 0.03
 
 
 def choose_student(settings: Settings, image_side: int) -> Settings:
@@ -41,25 +40,30 @@ def choose_student(settings: Settings, image_side: int) -> Settings:
     )
 
 
-def choose_training(settings: Any, lessons: Lessons | None) -> tuple[Settings, str]:
+def choose_training(
+    settings: Any, lessons: Lessons | None, unlabelled_share: float = 0, handed: bool = False
+) -> tuple[Settings, str]:
     """Fill in the rest. The sentence says what was chosen and why."""
     if settings.image_size > LARGEST_SMALL_IMAGE:
         augment = "crop"
-    else:  # Shifts slow learning down, and pay only once the student could learn the data by heart.
-        augment = "shift" if settings.epochs >= 10 else "flip"
+    else:  # Larger shifts slow learning down, and pay only in a long run.
+        augment = "shift" if settings.epochs >= 10 else "nudge"
     reason = f"{settings.curriculum}, as asked"
     if lessons is None or lessons.near_chance:
         settings = settings.model_copy(update=LABELS_ALONE)
         why = "there is no teacher" if lessons is None else "the teacher is near chance"
         reason = f"{settings.curriculum}: the labels alone, since {why}"
     elif settings.curriculum == "auto":
-        choices, reason = _auto(lessons)
+        choices, why = choose_auto(lessons, unlabelled_share, settings.epochs)
+        overruled = [key for key in choices if getattr(settings, key) not in (None, choices[key])]
+        reason = f"auto: {why}" + (f"; but {', '.join(overruled)} as asked" if overruled else "")
         settings = settings.with_defaults(**choices)
     preset = _preset(settings)
     return settings.with_defaults(
         **TEXTBOOK,
         feature_weight=FEATURE_WEIGHT,
         augment=augment,
+        mirror=not handed and settings.augment != "none",
         pacing=preset.pacing or "none",
         pool_start=preset.pool_start,
         pool_full_at=preset.pool_full_at,
@@ -67,14 +71,6 @@ def choose_training(settings: Any, lessons: Lessons | None) -> tuple[Settings, s
         min_temperature=preset.temperatures.lowest,
         max_temperature=preset.temperatures.highest,
     ), reason
-
-
-def _auto(lessons: Lessons) -> tuple[dict[str, Any], str]:
-    return {
-        "alpha": 0.5,
-        "temperature": 1.0,
-        "relabel": lessons.noise > NOISE_WORTH_RELABELLING,
-    }, "auto"
 
 
 def _preset(settings: Settings) -> Curriculum:
@@ -114,6 +110,11 @@ def _needs_teacher_scores(settings: Settings) -> bool:
 def check(settings: Settings) -> None:
     """Refuse settings that contradict each other, before any long work."""
     needs_scores = _needs_teacher_scores(choose_training(choose_student(settings, 32), None)[0])
+    preset = _preset(settings)
+    if settings.revise and settings.curriculum not in ("auto", "shuffled") and not preset.pacing:
+        raise UserError(
+            f"--revise would undo the fixed order of --curriculum {settings.curriculum}"
+        )
     if settings.teacher != "none":
         return
     needs_teacher = {

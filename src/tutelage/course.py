@@ -85,7 +85,14 @@ def make_trainer(course: Course, checkpoint: Path, world: World) -> tuple[Studen
     optimizers = Optimizers(objective, settings.optimizer, settings.learning_rate, new)
     feed = ImageFeed(course, student, world)
     return student, Trainer(
-        objective, optimizers, course.plan(), feed, settings.batch_size, checkpoint, world
+        objective,
+        optimizers,
+        course.plan(),
+        feed,
+        settings.batch_size,
+        checkpoint,
+        world,
+        settings.revise,
     )
 
 
@@ -108,6 +115,7 @@ class ImageFeed:
         rng = np.random.default_rng([settings.seed, step.number, 3])
         chance = world.shard(rng.random((len(step.ids), RANDOM_NUMBERS)))
         mirrored = self._mirrored_first[world.shard(step.ids)] == step.epoch % 2
+        mirrored &= settings.mirror
         pixels = raw.to(world.device, non_blocking=world.device.type == "cuda")
         return AUGMENTATIONS[settings.augment](pixels, mirrored, chance)
 

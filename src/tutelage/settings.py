@@ -75,6 +75,8 @@ class Settings(BaseModel):
     """The share of the data in the first pool."""
     pool_full_at: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of training after which the pool holds everything."""
+    revise: bool | None = None
+    """Once the pool is full, draw more often what the student has not learnt."""
     temperature_schedule: Literal["constant", "falling", "rising"] | None = None
     """How the temperature moves, in place of the preset's."""
     temperature: Positive | None = None
@@ -89,9 +91,9 @@ class Settings(BaseModel):
     alpha: Share | None = None
     """The labels' share of the kd and standardised losses."""
     feature_weight: Annotated[float, Field(ge=0)] | None = None
-    """The weight of matching the teacher's features."""
+    """The weight of matching the teacher's features, which fades to 0 over training."""
     relabel: bool | None = None
-    """Weigh each label by the teacher's trust in it."""
+    """Train a suspect image on its suggested label."""
 
     epochs: Annotated[int, Field(ge=1)] | None = None
     """An epoch is as many samples as there are training images."""
@@ -101,8 +103,10 @@ class Settings(BaseModel):
     """muon and adamw warm up and decay; adam keeps its rate."""
     learning_rate: Positive | None = None
     """The peak learning rate."""
-    augment: Literal["none", "flip", "shift", "crop"] | None = None
-    """shift and crop also flip."""
+    augment: Literal["none", "nudge", "shift", "crop"] | None = None
+    """nudge moves an image by up to 1/32 of its side, and shift by 1/16."""
+    mirror: bool | None = None
+    """Train on mirror images too. By default, unless the classes have a left and a right."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Fixes initial weights, order and augmentation. The splits do not depend on it."""
     device: str = "auto"

@@ -31,12 +31,18 @@ def _vanilla() -> Normalised:
     return Normalised(layers, [0.5] * 3, [0.25] * 3)
 
 
+def _passing_through(layer: nn.Conv2d) -> nn.Conv2d:
+    """Its first filters start as copies of the input, with the norm of the random ones."""
+    nn.init.dirac_(layer.weight.data[: layer.in_channels]).mul_(3**-0.5)
+    return layer
+
+
 def _convolutions(*stages: tuple[int, bool]) -> Normalised:
     """A patch layer, then one 3x3 convolution for each (channels, whether to pool)."""
     layers: list[nn.Module] = [nn.Conv2d(3, 24, 2, stride=2), nn.ReLU()]
     width = 24
     for channels, pools in stages:
-        layers.append(nn.Conv2d(width, channels, 3, padding=1, bias=False))
+        layers.append(_passing_through(nn.Conv2d(width, channels, 3, padding=1, bias=False)))
         layers += [nn.MaxPool2d(2)] * pools + [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
         width = channels
     layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
@@ -61,7 +67,7 @@ def create_student(name: str, classes: int, side: int, pretrained: bool = True) 
 
 @torch.no_grad()
 def whiten_patches(student: Student, images: Tensor) -> None:
-    """Fix the patch layer to plus and minus the whitened principal components of the patches.
+    """Start the patch layer at plus and minus the whitened principal components of the patches.
 
     The idea is from Page's and Jordan's fast CIFAR-10 training.
     """
@@ -72,5 +78,5 @@ def whiten_patches(student: Student, images: Tensor) -> None:
     variances, directions = torch.linalg.eigh(patches.cov())
     filters = directions.T / (variances[:, None] + 5e-4).sqrt()
     filters = torch.cat([filters, -filters])
-    layer.weight.copy_(filters.view_as(layer.weight)).requires_grad_(False)
-    layer.bias.copy_(-filters @ patches.mean(1)).requires_grad_(False)
+    layer.weight.copy_(filters.view_as(layer.weight))
+    layer.bias.copy_(-filters @ patches.mean(1))

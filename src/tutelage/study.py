@@ -14,6 +14,7 @@ from tutelage.curriculum.scorers import to_ranks
 from tutelage.data.dataset import Dataset, list_entries, load_dataset
 from tutelage.data.splits import copy_groups
 from tutelage.data.store import typical_side
+from tutelage.data.symmetry import has_handedness
 from tutelage.errors import UserError
 from tutelage.lessons import Lessons
 from tutelage.progress import say
@@ -113,25 +114,30 @@ class Study:
             return self.advice.difficulty(scorer)
         return np.full(len(self.data.entries), np.nan)
 
-    def course(self, asked: Settings, watched: Sequence[str]) -> tuple[Course, str]:
+    def course(self, asked: Any, watched: Sequence[str]) -> tuple[Course, str]:
         """A course for some settings, and a sentence on what was chosen."""
         settings: Any
-        settings, reason = choose_training(asked, self.lessons)
         data, rows, groups = self.data, self.data.train, self.data.labels
+        pixels, unlabelled = data.views[asked.image_size], groups[rows] < 0
+        handed = asked.mirror is None and has_handedness(pixels, rows, groups)
+        settings, reason = choose_training(asked, self.lessons, float(unlabelled.mean()), handed)
         if self.lessons and (settings.loss != "labels" or settings.relabel):
             suggested = self.lessons.suggested.numpy()
             groups = suggested if settings.relabel else np.where(groups < 0, suggested, groups)
         else:  # Labels alone cannot use unlabelled images, but get as many steps.
             rows = np.resize(rows[groups[rows] >= 0], len(rows))
+        difficulty = self.difficulty(settings.scorer)[rows]
+        if settings.curriculum == "auto" and (data.labels[rows] < 0).any():
+            difficulty[data.labels[rows] >= 0] = np.nan  # Only unlabelled images wait their turn.
         splits = {"val": data.val, "test": data.test}
         return Course(
             settings,
-            data.views[settings.image_size],
+            pixels,
             data.labels,
             len(data.classes),
             rows,
             groups[rows],
-            self.difficulty(settings.scorer)[rows],
+            difficulty,
             {name: splits[name] for name in watched if len(splits[name])},
             self.advice.lessons_file if self.advice else None,
         ), reason

@@ -8,7 +8,9 @@ PIXELS = torch.from_numpy(np.random.default_rng(0).integers(256, size=(2, 32, 32
 MIRRORED = np.array([False, True])
 
 
-@pytest.mark.parametrize(("name", "chance"), [("flip", 0.9), ("shift", 0.5), ("crop", 1.0)])
+@pytest.mark.parametrize(
+    ("name", "chance"), [("none", 0.9), ("nudge", 0.5), ("shift", 0.5), ("crop", 1.0)]
+)
 def test_at_its_neutral_setting_an_augmentation_only_mirrors(name, chance):
     found = AUGMENTATIONS[name](PIXELS, MIRRORED, np.full((2, 4), chance))
     plain = to_input(PIXELS)

@@ -10,6 +10,7 @@ import numpy as np
 from tutelage.curriculum.arrays import as_difficulty, as_groups
 from tutelage.curriculum.ordering import order_samples
 from tutelage.curriculum.presets import Curriculum
+from tutelage.curriculum.revision import draw_for_revision
 from tutelage.errors import UserError
 
 REFRESHES = 100
@@ -57,9 +58,14 @@ class Plan:
         share = self.curriculum.share(self.progress(position))
         return max(math.ceil(share * self.size - 1e-6), self._entry[1])
 
-    def epoch(self, epoch: int) -> np.ndarray:
-        """The sample ids of an epoch, in order. Epochs past the last draw from all samples."""
+    def epoch(self, epoch: int, gaps: np.ndarray | None = None) -> np.ndarray:
+        """The sample ids of an epoch, in order. Epochs past the last draw from all samples.
+
+        Given how far the student is from each target, an epoch with a full pool is a revision.
+        """
         rng = np.random.default_rng([self.seed, epoch, 1])
+        if gaps is not None and self.pool_size(epoch * self.size) == self.size:
+            return draw_for_revision(gaps, rng)
         if self.curriculum.pacing is not None:
             deck = _Deck(self.size, rng)
             places = [deck.draw(count, pool) for count, pool in self._stretches(epoch)]

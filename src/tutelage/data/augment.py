@@ -1,6 +1,8 @@
 """Augmentation of whole batches on the training device."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,13 +20,9 @@ def to_input(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2) / 255
 
 
-def flip(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
-    return _move(pixels, mirrored, np.zeros((len(pixels), 2), int))
-
-
-def shift(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
-    """Mirror, and move by up to a sixteenth of the side."""
-    reach = max(1, round(pixels.shape[1] / 16))
+def shift(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, share: float) -> Tensor:
+    """Mirror, and move by up to a share of the side."""
+    reach = math.ceil(share * pixels.shape[1])
     return _move(pixels, mirrored, (chance[:, :2] * (2 * reach + 1)).astype(int) - reach)
 
 
@@ -43,6 +41,8 @@ def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
 
 def _move(pixels: Tensor, mirrored: np.ndarray, offsets: np.ndarray) -> Tensor:
     """One gather does both, reflecting at the edges."""
+    if not (mirrored.any() or offsets.any()):
+        return to_input(pixels)
     count, side = pixels.shape[:2]
     lines = side - 1 - abs(side - 1 - abs(np.arange(side) + offsets.T[:, :, None]))
     lines[1, mirrored] = lines[1, mirrored, ::-1]
@@ -53,8 +53,8 @@ def _move(pixels: Tensor, mirrored: np.ndarray, offsets: np.ndarray) -> Tensor:
 
 
 AUGMENTATIONS: dict[str, Augmentation] = {
-    "none": lambda pixels, mirrored, chance: to_input(pixels),
-    "flip": flip,
-    "shift": shift,
+    "none": partial(shift, share=0),
+    "nudge": partial(shift, share=1 / 32),
+    "shift": partial(shift, share=1 / 16),
     "crop": crop,
 }

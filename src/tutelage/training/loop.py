@@ -71,6 +71,7 @@ class Trainer:
     batch_size: int
     checkpoint_file: Path
     world: World
+    revises: bool = False
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = math.ceil(self.plan.size / self.batch_size)
@@ -83,6 +84,10 @@ class Trainer:
         saved = nn.ModuleDict({"objective": self.objective})
         if self.plan.curriculum.follows_student:
             saved.register_buffer("difficulty", self.difficulty)
+        # Each sample's gap when the epoch began, which fixes its plan, and when it was last seen.
+        self.gaps = torch.ones(2, self.plan.size, device=self.world.device)
+        if self.revises:
+            saved.register_buffer("gaps", self.gaps)
         self.checkpoint = Checkpoint(self.checkpoint_file, saved, self.optimizers.parts)
 
     def run(self, on_epoch: Callable[[dict[str, float]], None]) -> Record:
@@ -104,7 +109,8 @@ class Trainer:
     def _steps(self, epoch: int, first: int) -> Iterator[Step]:
         """Batches differ in size by at most one, so that no epoch ends on a stray few samples."""
         position = epoch * self.plan.size
-        batches = np.array_split(self.plan.epoch(epoch), self.steps_per_epoch)
+        gaps = self.gaps[0].cpu().numpy() if self.revises else None
+        batches = np.array_split(self.plan.epoch(epoch, gaps), self.steps_per_epoch)
         for number, ids in enumerate(batches, epoch * self.steps_per_epoch):
             if number >= first:
                 yield Step(number, epoch, position, ids)
@@ -135,12 +141,21 @@ class Trainer:
         inputs = self.feed.inputs(step, raw)
         done = step.number / self.total_steps
         with mixed_precision(self.world.device, self.mixed):
-            loss, tally = model(inputs, ids, self.plan.temperature(step.position), done)
+            loss, tally, gaps = model(inputs, ids, self.plan.temperature(step.position), done)
         if self.world.size > 1:  # Ranks' gradients are averaged, and their shards may be uneven.
             loss = loss * (len(ids) * self.world.size / len(step.ids))
         loss.backward()
         self.optimizers.step(step.number, self.total_steps)
+        if self.revises:
+            self._note_gaps(step.ids, gaps)
         return tally
+
+    def _note_gaps(self, ids: np.ndarray, own: Tensor) -> None:
+        gaps = own.new_zeros(len(ids))
+        self.world.shard(gaps).copy_(own)
+        places = torch.from_numpy(ids).to(gaps.device, non_blocking=gaps.is_cuda)
+        # A sample may come twice in a batch, and every rank must keep the same of its two gaps.
+        self.gaps[1].scatter_reduce_(0, places, self.world.total(gaps), "amax", include_self=False)
 
     def _close_epoch(self, epoch: int, record: Record) -> None:
         loss, right, labelled = record.tally
@@ -155,6 +170,7 @@ class Trainer:
         }
         if self.plan.curriculum.follows_student and epoch + 1 < self.plan.epochs:
             self.difficulty.copy_(torch.from_numpy(to_ranks(self.feed.sample_losses())))
+        self.gaps[0] = self.gaps[1]
         record.history.append(row)
         record.tally = Record().tally
 

@@ -33,8 +33,8 @@ class Objective(nn.Module):
 
     def forward(
         self, inputs: Tensor, ids: np.ndarray, temperature: float, progress: float
-    ) -> tuple[Tensor, Tensor]:
-        """The loss, and a tally of (summed loss, right answers, labelled samples)."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The loss, a tally of (summed loss, right answers, labelled samples), and each gap."""
         targets, lessons = self.targets, self.targets.lessons
         rows = torch.from_numpy(targets.rows[ids])
 
@@ -44,6 +44,7 @@ class Objective(nn.Module):
         features = self.body(inputs)
         logits = self.classifier(features)
         labels = given = batch_of(targets.labels)
+        teacher = None
         if lessons and targets.relabel:
             labels = batch_of(lessons.suggested)
         if lessons and targets.loss != "labels":
@@ -55,6 +56,17 @@ class Objective(nn.Module):
             loss = cross_entropy(logits, labels).mean()
         if lessons and self.projection:
             matching = feature_loss(self.projection(features), batch_of(lessons.features))
-            loss = loss + targets.feature_weight * matching
+            loss = loss + targets.feature_weight * (1 - progress) * matching
         right, labelled = (logits.argmax(1) == given).sum(), (given >= 0).sum()
-        return loss, torch.stack([loss.detach() * len(ids), right, labelled])
+        tally = torch.stack([loss.detach() * len(ids), right, labelled])
+        return loss, tally, _gaps(logits, teacher, labels, targets.alpha)
+
+
+@torch.no_grad()
+def _gaps(logits: Tensor, teacher: Tensor | None, labels: Tensor, alpha: float) -> Tensor:
+    """The total variation distance from each answer to its blend of label and teacher."""
+    label_share = (labels[:, None] >= 0) * (1.0 if teacher is None else alpha)
+    error = logits.float().softmax(1).scatter_add_(1, labels[:, None].clamp(min=0), -label_share)
+    if teacher is not None:
+        error -= (1 - label_share) * teacher.float().softmax(1)
+    return error.abs().sum(1) / 2

@@ -10,7 +10,8 @@ from torch.optim import Optimizer
 from tutelage.precision import has_bfloat16
 
 WARM_UP = 0.03
-DECAY_FROM = 0.3
+DECAY_FROM = 0.15
+MUON_WEIGHT_DECAY = 0.08
 MUON_TO_ADAM = 3
 """Muon's learning rate, as a multiple of the rate of the AdamW beside it."""
 
@@ -21,7 +22,7 @@ class Muon(Optimizer):
     Unlike torch's, it takes convolutions and stays in float32 where bfloat16 is emulated.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, momentum: float = 0.85) -> None:
+    def __init__(self, parameters: Iterable[Tensor], lr: float, momentum: float = 0.88) -> None:
         super().__init__(parameters, {"lr": lr, "momentum": momentum})
 
     @torch.no_grad()
@@ -34,6 +35,7 @@ class Muon(Optimizer):
                 state["velocity"].lerp_(weight.grad, 1 - group["momentum"])
                 ahead = weight.grad.lerp(state["velocity"], group["momentum"]).movedim(1, -1)
                 update = _orthogonalised(ahead.flatten(1)).reshape(ahead.shape)
+                weight.mul_(1 - group["lr"] * MUON_WEIGHT_DECAY)
                 weight.sub_(update.movedim(-1, 1), alpha=group["lr"])
 
 
