@@ -7,6 +7,8 @@ import numpy as np
 from tutelage.lessons import Lessons
 
 FEATURE_WEIGHT = 10.0
+NOISY_FEATURE_WEIGHT = 25.0
+"""Wrong labels blur the teacher's answers, but not its features."""
 TEACHERS_SHARE = 0.5
 """The most of the loss on a labelled image that goes to the teacher's answer."""
 SKILL_TO_TRUST = ((0.5, 0.9), (0.0, 1.0))
@@ -27,7 +29,7 @@ def choose_auto(
     choices: dict[str, Any] = {
         "alpha": round(1 - TEACHERS_SHARE * trust, 2),
         "temperature": 1.0,
-        "feature_weight": FEATURE_WEIGHT * trust,
+        "feature_weight": (NOISY_FEATURE_WEIGHT if relabel else FEATURE_WEIGHT) * trust,
         "relabel": relabel,
         "revise": not relabel and epochs > 1,
     }

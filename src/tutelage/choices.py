@@ -62,6 +62,7 @@ def choose_training(
     return settings.with_defaults(
         **TEXTBOOK,
         feature_weight=FEATURE_WEIGHT,
+        lift_rare=settings.curriculum == "auto",
         augment=augment,
         mirror=not handed and settings.augment != "none",
         pacing=preset.pacing or "none",

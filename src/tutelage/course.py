@@ -16,6 +16,7 @@ from tutelage.curriculum.scorers import odds_against
 from tutelage.data.augment import AUGMENTATIONS, RANDOM_NUMBERS, to_input
 from tutelage.data.store import Pixels
 from tutelage.lessons import Lessons
+from tutelage.losses import rare_class_handicap
 from tutelage.students import FROM_SCRATCH, WHITENED, Student, create_student, whiten_patches
 from tutelage.training.loop import Record, Step, Trainer
 from tutelage.training.objective import Objective, Targets
@@ -69,6 +70,7 @@ def make_trainer(course: Course, checkpoint: Path, world: World) -> tuple[Studen
     if settings.student in WHITENED:
         stride = max(1, len(course.rows) * settings.image_size**2 // WHITENING_PIXELS)
         whiten_patches(student, to_input(torch.from_numpy(course.pixels[course.rows[::stride]])))
+    sizes = torch.from_numpy(course.groups).bincount(minlength=course.classes)
     targets = Targets(
         course.rows,
         torch.from_numpy(course.labels),
@@ -77,6 +79,7 @@ def make_trainer(course: Course, checkpoint: Path, world: World) -> tuple[Studen
         settings.alpha,
         settings.feature_weight,
         settings.relabel,
+        rare_class_handicap(sizes) if settings.lift_rare else torch.zeros(course.classes),
     )
     objective = Objective(student.body, student.classifier, targets)
     objective.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

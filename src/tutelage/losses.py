@@ -83,6 +83,15 @@ def feature_loss(projected: Tensor, teacher_features: Tensor) -> Tensor:
     return F.mse_loss(*_comparable(projected, teacher_features))
 
 
+def rare_class_handicap(sizes: Tensor) -> Tensor:
+    """Added to the logits in training only, so that a rare class has to win by a margin.
+
+    Logit adjustment (Menon et al. 2021), up to a quarter of the median class's size.
+    """
+    sizes = sizes.float().clamp(min=1)
+    return (4 * sizes / sizes.quantile(0.5)).clamp(max=1).log()
+
+
 def cross_entropy(logits: Tensor, labels: Tensor | None) -> Tensor:
     """One loss a sample, and 0 where there is no label."""
     if labels is None:

@@ -2,7 +2,7 @@
 
 import inspect
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import timm
 import torch
@@ -27,6 +27,14 @@ class Normalised(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network((images - self.mean) / self.std)
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen layer keeps its running statistics too."""
+        super().train(mode)
+        for layer in self.modules():
+            if any(not weight.requires_grad for weight in layer.parameters(recurse=False)):
+                layer.training = False
+        return self
 
     @torch.no_grad()
     def feature_width(self, side: int, name: str) -> int:
@@ -67,6 +75,12 @@ def create_backbone(name: str, side: int, option: str, pretrained: bool = True) 
         ) from error
     config: Any = network.pretrained_cfg
     return Normalised(network, config["mean"], config["std"])
+
+
+def blocks_of(network: Any) -> list[list[str]]:
+    """Parameter names from the stem on, by timm's own grouping of a model into blocks."""
+    groups = timm.models.group_parameters(network, network.group_matcher(coarse=False))
+    return [groups[number] for number in sorted(groups)]
 
 
 def architecture_of(file: Path) -> tuple[str, dict[str, Any]]:

@@ -94,6 +94,8 @@ class Settings(BaseModel):
     """The weight of matching the teacher's features, which fades to 0 over training."""
     relabel: bool | None = None
     """Train a suspect image on its suggested label."""
+    lift_rare: bool | None = None
+    """Make up for the scarcity of a class under a quarter of the median size."""
 
     epochs: Annotated[int, Field(ge=1)] | None = None
     """An epoch is as many samples as there are training images."""

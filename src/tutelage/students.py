@@ -1,12 +1,13 @@
 """Small networks, and any timm model by name."""
 
 from collections.abc import Callable
+from itertools import chain
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tutelage.pretrained import Normalised, create_backbone
+from tutelage.pretrained import Normalised, blocks_of, create_backbone
 
 
 class Student(nn.Module):
@@ -55,6 +56,8 @@ FROM_SCRATCH: dict[str, Callable[[], Normalised]] = {
     "small": lambda: _convolutions((64, True), (96, False), (96, False), (192, True), (256, False)),
 }
 WHITENED = ("tiny", "small")
+FROZEN_SHARE = 0.3
+"""A pretrained student's first blocks suit any image, and are the slowest to train."""
 
 
 def create_student(name: str, classes: int, side: int, pretrained: bool = True) -> Student:
@@ -62,6 +65,9 @@ def create_student(name: str, classes: int, side: int, pretrained: bool = True) 
         body = FROM_SCRATCH[name]()
     else:
         body = create_backbone(name, side, "--student", pretrained)
+        blocks = blocks_of(body.network)
+        for weight in chain(*blocks[: round(FROZEN_SHARE * len(blocks))]):
+            body.network.get_parameter(weight).requires_grad_(False)
     return Student(body, body.feature_width(side, f"--student {name}"), classes)
 
 

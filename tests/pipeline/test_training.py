@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ import torch
 from tutelage import CurriculumSampler, Settings
 from tutelage.choices import choose_student
 from tutelage.course import train_student
+from tutelage.students import create_student
 from tutelage.study import Study
 from tutelage.training import loop
 from tutelage.training.objective import Objective
@@ -83,6 +86,26 @@ def test_the_trainer_follows_the_samplers_plan(course_for, steps, tmp_path):
         sampler.set_epoch(epoch)
         assert [i for ids, _ in steps[6 * epoch : 6 * epoch + 6] for i in ids] == list(sampler)
     assert [steps[0][1], steps[6][1]] == [5, pytest.approx(5 - 3 * 0.33)]
+
+
+def test_revision_draws_a_wrongly_answered_image_most(course_for, steps, tmp_path):
+    course = course_for(loss="labels", feature_weight=0, epochs=4)
+    labels = course.labels.copy()
+    labels[course.rows[5]] = 2
+    train(replace(course, labels=labels), tmp_path / "checkpoint")
+    first, last = (np.concatenate([ids for ids, _ in part]) for part in (steps[:6], steps[-6:]))
+    assert sorted(first) == list(range(81))
+    assert np.bincount(last).argmax() == 5
+
+
+def test_a_pretrained_students_first_blocks_stay_as_they_were():
+    student = create_student("test_resnet", 3, 32, pretrained=False).train()
+    before = {key: value.clone() for key, value in student.state_dict().items()}
+    student(torch.rand(4, 3, 32, 32)).sum().backward()
+    torch.optim.SGD(student.parameters(), lr=1).step()
+    moved = {key for key, value in student.state_dict().items() if not value.equal(before[key])}
+    assert not [key for key in moved if key.startswith(("body.network.conv1", "body.network.bn1"))]
+    assert "body.network.layer4.0.bn1.running_mean" in moved
 
 
 def test_muon_steps_along_the_orthogonalised_gradient():

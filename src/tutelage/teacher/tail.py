@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from typing import Any
 
 import torch
-from timm.models import group_parameters
 from torch import Tensor, nn
 
 from tutelage.errors import UserError
+from tutelage.pretrained import blocks_of
 from tutelage.teacher.backbone import Backbone
 
 
@@ -70,9 +70,7 @@ class Tail(nn.Module):
 
 
 def _last_blocks(network: Any, blocks: int) -> list[str]:
-    """Parameter names, by timm's own grouping of a model into blocks."""
-    groups = group_parameters(network, network.group_matcher(coarse=False))
-    after_stem = [groups[number] for number in sorted(groups)][1:]
+    after_stem = blocks_of(network)[1:]
     if blocks > len(after_stem):
         raise UserError(f"--teacher-blocks {blocks}: this teacher has only {len(after_stem)}")
     return [name for group in after_stem[-blocks:] for name in group]

@@ -21,12 +21,17 @@ class Targets:
     alpha: float
     feature_weight: float
     relabel: bool
+    handicap: Tensor
+    """Added to each class's logit."""
 
 
 class Objective(nn.Module):
+    handicap: Tensor
+
     def __init__(self, body: nn.Module, classifier: nn.Linear, targets: Targets) -> None:
         super().__init__()
         self.body, self.classifier, self.targets = body, classifier, targets
+        self.register_buffer("handicap", targets.handicap, persistent=False)
         self.projection = None
         if targets.lessons and targets.feature_weight:
             self.projection = nn.Linear(classifier.in_features, targets.lessons.features.shape[1])
@@ -42,7 +47,7 @@ class Objective(nn.Module):
             return table.index_select(0, rows).to(inputs.device, non_blocking=inputs.is_cuda)
 
         features = self.body(inputs)
-        logits = self.classifier(features)
+        logits = self.classifier(features) + self.handicap
         labels = given = batch_of(targets.labels)
         teacher = None
         if lessons and targets.relabel:
