@@ -2,7 +2,7 @@
 
 The yardstick is whether a linear head that never saw an image gets it wrong.
 
-    python benchmarks/sample_loss.py DATA TEACHER
+    python benchmarks/sample_loss.py DATA TEACHER TEACHER_EPOCHS
 """
 
 import sys
@@ -14,8 +14,8 @@ from tutelage import Settings
 from tutelage.study import Study
 from tutelage.world import World, pick_device
 
-data, teacher = sys.argv[1:]
-settings = Settings(data=data, teacher=teacher, val_share=0)
+data, teacher, epochs = sys.argv[1:]
+settings = Settings(data=data, teacher=teacher, teacher_epochs=int(epochs), val_share=0)
 study = Study(settings, ["karakose"], World(pick_device("auto")))
 study.load()
 study.consult_teacher()

@@ -13,6 +13,8 @@ TEACHERS_SHARE = 0.5
 """The most of the loss on a labelled image that goes to the teacher's answer."""
 SKILL_TO_TRUST = ((0.5, 0.9), (0.0, 1.0))
 NOISE_WORTH_RELABELLING = 0.03
+TRUST_TO_MEND_LABELS = 0.8
+"""Below this, many wrong labels remain, and revision would dwell on them."""
 LEAST_EPOCHS_TO_PACE = 3
 
 
@@ -31,7 +33,7 @@ def choose_auto(
         "temperature": 1.0,
         "feature_weight": (NOISY_FEATURE_WEIGHT if relabel else FEATURE_WEIGHT) * trust,
         "relabel": relabel,
-        "revise": not relabel and epochs > 1,
+        "revise": epochs > 1 and (not relabel or trust >= TRUST_TO_MEND_LABELS),
     }
     known = "is untested" if lessons.accuracy is None else f"is about {accuracy:.0%} right"
     reasons = [f"the teacher {known}, so it gets {trust:.0%} of its full weight"]
@@ -39,8 +41,10 @@ def choose_auto(
         reasons.append(
             f"about {lessons.noise:.0%} of labels look wrong, so suspects are relabelled"
         )
-    elif choices["revise"]:
-        reasons.append("the labels look clean, so unlearnt images are revised")
+    else:
+        reasons.append("the labels look clean")
+    if choices["revise"]:
+        reasons.append("unlearnt images are revised")
     if unlabelled_share and epochs >= LEAST_EPOCHS_TO_PACE:
         start = round(1 - 0.5 * unlabelled_share, 2)
         choices |= {"pacing": "linear", "pool_start": start, "pool_full_at": 0.15}

@@ -45,8 +45,9 @@ def test_a_good_teacher_and_clean_labels(chosen):
 
 def test_wrong_labels_do_not_count_against_the_teacher(chosen):
     settings, reason = chosen(0.56, noise=0.4)
-    assert (settings.alpha, settings.relabel, settings.revise) == (0.5, True, False)
+    assert (settings.alpha, settings.relabel, settings.revise) == (0.5, True, True)
     assert "40% of labels" in reason
+    assert not chosen(0.36, noise=0.4)[0].revise
 
 
 def test_a_weak_teacher_gives_way_to_the_labels(chosen):

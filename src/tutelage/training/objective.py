@@ -64,7 +64,9 @@ class Objective(nn.Module):
             loss = loss + targets.feature_weight * (1 - progress) * matching
         right, labelled = (logits.argmax(1) == given).sum(), (given >= 0).sum()
         tally = torch.stack([loss.detach() * len(ids), right, labelled])
-        return loss, tally, _gaps(logits, teacher, labels, targets.alpha)
+        gaps = _gaps(logits, teacher, labels, targets.alpha)
+        # Some relabelled targets are still wrong, so revision dwells on their gaps less.
+        return loss, tally, gaps / 2 if targets.relabel else gaps
 
 
 @torch.no_grad()
