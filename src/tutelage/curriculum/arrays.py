@@ -57,7 +57,8 @@ def as_groups(labels: Any, count: int) -> np.ndarray:
     if labels.shape != (count,):
         raise UserError(f"there are {count} difficulties, but the labels have shape {labels.shape}")
     # numpy sorts 16-bit integers in linear time, where finding the distinct values needs a sort.
-    if labels.dtype.kind == "i" and count and int(labels.max()) - int(labels.min()) < 2**16:
+    whole = np.can_cast(labels.dtype, np.int64)
+    if whole and count and int(labels.max()) - int(labels.min()) < 2**16:
         return (labels.astype(np.int64, copy=False) - int(labels.min())).astype(np.uint16)
     return np.unique(labels, return_inverse=True)[1]
 
