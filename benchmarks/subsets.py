@@ -27,4 +27,5 @@ out.mkdir(parents=True, exist_ok=True)
 write("few-labels", [files[:100] for files in train], [files[100:] for files in train])
 write("tenth", [files[: len(files) // 10] for files in train])
 fifth = [files[: len(files) // 5] for files in train]
+write("fifth", fifth)
 write("rare-class", [fifth[0][: len(fifth[0]) // 50], *fifth[1:]])
