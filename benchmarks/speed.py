@@ -4,6 +4,7 @@ python benchmarks/speed.py training CIFAR10_FOLDER
 python benchmarks/speed.py teacher FOLDER
 python benchmarks/speed.py torchdistill CIFAR10_FOLDER     (pip install torchdistill)
 python benchmarks/speed.py plan
+python benchmarks/speed.py head
 python benchmarks/speed.py latency RUN
 """
 
@@ -39,6 +40,7 @@ from tutelage.students import create_student
 from tutelage.study import Study
 from tutelage.teacher.backbone import load_backbone
 from tutelage.teacher.features import batch_size_for, look_at
+from tutelage.teacher.fit import fit_lessons
 from tutelage.training.loop import Record
 from tutelage.training.optimizers import Optimizers
 from tutelage.world import World, pick_device
@@ -231,6 +233,18 @@ def plan(count=10_000_000):
         )
 
 
+def head(count=8000, classes=1000):
+    rng = np.random.default_rng(0)
+    labels = np.arange(count) % classes
+    features = np.float32(
+        rng.normal(size=(classes, 384))[labels] + 3 * rng.normal(size=(count, 384))
+    )
+    spent = seconds(lambda: fit_lessons(features, labels, classes, np.arange(count), DEVICE))
+    print(
+        f"heads, neighbours and review at {classes} classes: {1000 * spent / count:.1f} ms an image"
+    )
+
+
 def latency(folder):
     run = tutelage.Run(Path(folder))
     backbone = load_backbone(tutelage.Settings(**run.settings), 0)
@@ -243,7 +257,9 @@ def latency(folder):
 
 
 if __name__ == "__main__":
-    benchmarks = {work.__name__: work for work in (training, teacher, torchdistill, plan, latency)}
+    benchmarks = {
+        work.__name__: work for work in (training, teacher, torchdistill, plan, head, latency)
+    }
     tune_process()
     with quiet():
         benchmarks[sys.argv[1]](*sys.argv[2:])

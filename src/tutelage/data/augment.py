@@ -35,7 +35,7 @@ def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
     affine[:, :, 2] = (1 - extent) * (2 * chance[:, 2:] - 1)
     images = to_input(pixels)
     grid = F.affine_grid(torch.from_numpy(affine).to(images.device), list(images.shape), False)
-    cropped = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    cropped = F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
     return cropped.contiguous(memory_format=torch.channels_last)
 
 
