@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from PIL import Image
@@ -12,8 +13,10 @@ from samples import write_image
 
 import tutelage
 from tutelage.data.square import load_square
-from tutelage.export import int8
-from tutelage.export.classifier import Classifier, to_model_input
+from tutelage.export import quantiser
+from tutelage.export.classifier import Classifier, open_session, to_model_input
+from tutelage.export.onnx_file import trace
+from tutelage.export.rounding import mean_inputs, round_weights
 from tutelage.students import create_student
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "classify_photo.py"
@@ -67,9 +70,23 @@ def test_int8_is_smaller_and_as_accurate(copy, colours, cli):
     assert accuracy == copy.summary["int8"]["accuracy"] >= copy.summary["student"]["accuracy"]
 
 
+@pytest.mark.parametrize("groups", [1, 3])
+def test_rounded_weights_keep_each_channels_mean(tmp_path, groups):
+    torch.manual_seed(0)
+    layer, images = torch.nn.Conv2d(3, 6, 3, groups=groups), 5 + torch.rand(16, 3, 16, 16)
+    trace(layer, 16).save(tmp_path / "float.onnx", external_data=False)
+    model = onnx.load(tmp_path / "float.onnx")
+    means = mean_inputs(tmp_path / "float.onnx", tmp_path / "probe.onnx", [images.numpy()])
+    round_weights(model, model.graph.node, means)
+    onnx.save(model, tmp_path / "rounded.onnx")
+    found = open_session(tmp_path / "rounded.onnx").run(None, {"images": images.numpy()})[0]
+    error = found - layer(images).detach().numpy()
+    assert abs(error.mean((0, 2, 3))).max() < 2e-4 < error.std()
+
+
 def test_int8_that_loses_accuracy_is_refused_and_nothing_is_written(copy, cli, monkeypatch):
     # Calibrating on images far too bright makes every step of the activations too coarse.
-    monkeypatch.setattr(int8, "to_model_input", lambda pixels: 1e5 * to_model_input(pixels))
+    monkeypatch.setattr(quantiser, "to_model_input", lambda pixels: 1e5 * to_model_input(pixels))
     before = sorted(copy.path.iterdir())
     status, _, errors = cli("export", copy.path, "--int8")
     assert (status, sorted(copy.path.iterdir())) == (2, before)

@@ -1,24 +1,18 @@
-"""Static int8 quantisation, kept only if the saved file holds its accuracy."""
+"""A run's student in int8, kept only if the saved file holds its accuracy."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from onnxruntime import quantization
-from onnxruntime.quantization.shape_inference import quant_pre_process
 
-from tutelage.batching import chunks
 from tutelage.curriculum.ordering import order_samples
 from tutelage.data.dataset import Dataset, list_entries, load_dataset
 from tutelage.data.splits import copy_groups
 from tutelage.errors import UserError
-from tutelage.export.classifier import INPUT, Classifier, latency_ms, to_model_input
-from tutelage.export.onnx_file import hushed
+from tutelage.export.classifier import Classifier, latency_ms
+from tutelage.export.quantiser import Quantiser
 from tutelage.files import replacing, require_writable, write_json
-from tutelage.progress import say
 from tutelage.report.run_page import write_report
 from tutelage.run_folder import Run
 from tutelage.settings import parse_settings
@@ -27,17 +21,7 @@ from tutelage.world import World, pick_device
 MOST_DROP = 0.01
 CALIBRATION_IMAGES = 256
 CHECK_IMAGES = 2000
-GOOD_AGREEMENT = 0.985
-FLOAT_SHARES = (0, 0.1, 0.25, 0.5)
-"""Early layers are the most fragile and hold few weights, so they are the ones left in float."""
-
-
-class _Calibration(quantization.CalibrationDataReader):
-    def __init__(self, pixels: Any, rows: np.ndarray) -> None:
-        self.batches = ({INPUT: to_model_input(pixels[ids])} for ids in chunks(rows, 8))
-
-    def get_next(self) -> Any:
-        return next(self.batches, None)
+FEWEST_CHECK_IMAGES = 200
 
 
 def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[str, Any]:
@@ -52,22 +36,16 @@ def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[s
     pixels, truth = images.views[original.side], images.labels[images.held_out]
     calibration = _from_every_class(images, CALIBRATION_IMAGES)
     checks = np.concatenate([images.val, np.random.default_rng(0).permutation(images.train)])
-    checks = checks[:CHECK_IMAGES]
-    expected = original.classify(pixels, checks)
+    # The student is too sure of its training images for them to show harm, so they only fill up.
+    checks = checks[: np.clip(len(images.val), FEWEST_CHECK_IMAGES, CHECK_IMAGES)]
 
     def figures(file: Path) -> dict[str, float]:
         accuracy = float((Classifier(file).classify(pixels, images.held_out) == truth).mean())
         return {"accuracy": accuracy, "bytes": file.stat().st_size, "latency_ms": latency_ms(file)}
 
     with tempfile.TemporaryDirectory() as folder, replacing(run.int8) as scratch:
-        tried = []
-        for file, share in _candidates(run.onnx, Path(folder), pixels, calibration):
-            agreement = float((Classifier(file).classify(pixels, checks) == expected).mean())
-            say(f"With {1 - share:.0%} of the layers in int8, {agreement:.1%} of answers stay")
-            tried.append((agreement, file))
-            if agreement >= GOOD_AGREEMENT:
-                break
-        scratch.write_bytes(max(tried)[1].read_bytes())
+        quantiser = Quantiser(run.onnx, Path(folder), pixels, calibration, checks)
+        scratch.write_bytes(quantiser.best_file().read_bytes())
         found = {"float": figures(run.onnx), "int8": figures(scratch)}
         before, after = found["float"]["accuracy"], found["int8"]["accuracy"]
         if before - after > MOST_DROP + 1e-9:
@@ -98,29 +76,3 @@ def _from_every_class(images: Dataset, count: int) -> np.ndarray:
     dealt = order_samples(copy_groups(images.digests)[rows], labels, "cba")
     firsts = np.unique(labels[dealt], return_index=True)[1]
     return rows[np.union1d(dealt[firsts], dealt[:count])]
-
-
-def _candidates(
-    source: Path, folder: Path, pixels: Any, rows: np.ndarray
-) -> Iterator[tuple[Path, float]]:
-    """Quantised files, with more and more of the first layers left in float."""
-    prepared = folder / "prepared.onnx"
-    with hushed():
-        quant_pre_process(source, prepared, skip_symbolic_shape=True)
-    nodes: Sequence[onnx.NodeProto] = onnx.load(prepared).graph.node
-    layers = [at for at, node in enumerate(nodes) if node.op_type in ("Conv", "Gemm", "MatMul")]
-    for kept in sorted({round(share * len(layers)) for share in FLOAT_SHARES}):
-        file = folder / f"{kept}.onnx"
-        with hushed():
-            quantization.quantize_static(
-                prepared,
-                file,
-                _Calibration(pixels, rows),
-                per_channel=True,
-                # Full 8-bit weights overflow on x86 processors without VNNI.
-                reduce_range=True,
-                activation_type=quantization.QuantType.QUInt8,
-                nodes_to_exclude=[node.name for node in nodes[: layers[kept]]],
-                extra_options={"CalibMovingAverage": True},
-            )
-        yield file, kept / len(layers)

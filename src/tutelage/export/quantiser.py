@@ -1,0 +1,98 @@
+"""Static int8 quantisation that leaves a model's most fragile layers in float."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnxruntime import quantization
+from onnxruntime.quantization.shape_inference import quant_pre_process
+from scipy.special import softmax
+
+from tutelage.batching import chunks
+from tutelage.export.classifier import INPUT, Classifier, to_model_input
+from tutelage.export.onnx_file import hushed
+from tutelage.export.rounding import mean_inputs, round_weights
+from tutelage.progress import progress, say
+
+GOOD_SHIFT = 0.015
+"""The mean share of an answer's probability that may move to other classes."""
+SECTIONS = 8
+
+
+class _Calibration(quantization.CalibrationDataReader):
+    def __init__(self, pixels: Any, rows: np.ndarray) -> None:
+        # One image at a time: the mean of their extremes is a range that outliers do not stretch.
+        self.batches = ({INPUT: to_model_input(pixels[ids])} for ids in chunks(rows, 1))
+
+    def get_next(self) -> Any:
+        return next(self.batches, None)
+
+
+class Quantiser:
+    """Calibrates on some rows of an image store, and judges the result on others."""
+
+    def __init__(
+        self, source: Path, folder: Path, pixels: Any, calibration: np.ndarray, checks: np.ndarray
+    ) -> None:
+        self.folder, self.pixels, self.calibration, self.checks = (
+            folder,
+            pixels,
+            calibration,
+            checks,
+        )
+        self.prepared = folder / "prepared.onnx"
+        with hushed():
+            quant_pre_process(source, self.prepared, skip_symbolic_shape=True)
+        nodes = list(onnx.load(self.prepared).graph.node)
+        layers = [at for at, node in enumerate(nodes) if node.op_type in ("Conv", "Gemm", "MatMul")]
+        starts = [some[0] for some in np.array_split(layers, min(SECTIONS, len(layers)))]
+        self.sections = [nodes[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)]
+        batches = (to_model_input(pixels[ids]) for ids in chunks(calibration, 8))
+        self.means = mean_inputs(self.prepared, folder / "probe.onnx", batches)
+        self.expected = self._chances(source)
+
+    def best_file(self) -> Path:
+        """All in int8 if that is faithful; else with up to half of the sections in float."""
+        order = list(range(len(self.sections)))
+        tried = [self._try(order)]
+        if tried[0][0] > GOOD_SHIFT:
+            harm = []
+            with progress("Finding the fragile layers", len(order)) as advance:
+                for section in order:
+                    harm.append(self._quantised([section])[0])
+                    advance(1)
+            order.sort(key=lambda section: -harm[section])
+        while tried[-1][0] > GOOD_SHIFT and len(tried) <= len(order) // 2:
+            tried.append(self._try(order[len(tried) :]))
+        return min(tried)[1]
+
+    def _try(self, sections: list[int]) -> tuple[float, Path]:
+        shift, file = self._quantised(sections)
+        share = len(sections) / len(self.sections)
+        say(f"With {share:.0%} of the layers in int8, probabilities move by {shift:.1%}")
+        return shift, file
+
+    def _quantised(self, sections: list[int]) -> tuple[float, Path]:
+        file = self.folder / f"{sorted(sections)}.onnx"
+        nodes = [node for section in sections for node in self.sections[section]]
+        model = onnx.load(self.prepared)
+        round_weights(model, nodes, self.means)
+        with hushed():
+            quantization.quantize_static(
+                model,
+                file,
+                _Calibration(self.pixels, self.calibration),
+                per_channel=True,
+                # Full 8-bit weights overflow on x86 processors without VNNI.
+                reduce_range=True,
+                activation_type=quantization.QuantType.QUInt8,
+                nodes_to_quantize=[node.name for node in nodes],
+                extra_options={"CalibMovingAverage": True},
+            )
+        return float(np.abs(self._chances(file) - self.expected).sum(1).mean() / 2), file
+
+    def _chances(self, file: Path) -> np.ndarray:
+        model = Classifier(file)
+        logits = [model.logits(self.pixels[ids]) for ids in chunks(self.checks, 8)]
+        return softmax(np.concatenate(logits), 1)
