@@ -47,7 +47,7 @@ from tutelage.world import World, pick_device
 
 WORLD = World(pick_device("auto"))
 DEVICE = WORLD.device
-ROUNDS = 3
+
 FLIPS = transforms.Compose([transforms.RandomHorizontalFlip(), transforms.ToTensor()])
 
 TORCHDISTILL_KD = {
@@ -87,9 +87,9 @@ def seconds(work):
     return time.perf_counter() - began
 
 
-def race(count, **contestants):
+def race(count, turns, **contestants):
     """Take turns, so that all meet the same machine, and print each one's median rate."""
-    rounds = [{name: seconds(work) for name, work in contestants.items()} for _ in range(ROUNDS)]
+    rounds = [{name: seconds(work) for name, work in contestants.items()} for _ in range(turns)]
     for name in contestants:
         rate = count / statistics.median(times[name] for times in rounds)
         ratio = statistics.median(times[name] / times["tutelage"] for times in rounds)
@@ -105,7 +105,7 @@ def empty_cache():
         yield Path(folder)
 
 
-def training(folder, steps=60):
+def training(folder, steps=25):
     settings = tutelage.Settings(data=folder, student="tiny", epochs=6)
     study = Study(settings, [settings.scorer], WORLD)
     settings = choose_student(study.settings, study.image_side)
@@ -142,6 +142,7 @@ def training(folder, steps=60):
     answers = torch.randint(10, (batch_size,), device=DEVICE)
     race(
         steps * batch_size,
+        turns=13,
         tutelage=lambda: trainer._train_epoch(trainer.objective, 0, Record(), lambda _: None),
         **{
             "bare step": plain_loop(itertools.repeat((fixed, answers))),
@@ -172,7 +173,7 @@ def teacher(folder):
             for _ in range(batches):
                 backbone.model(images)
 
-    race(len(files), tutelage=whole_pass, **{"bare forward pass": bare})
+    race(len(files), turns=7, tutelage=whole_pass, **{"bare forward pass": bare})
 
 
 def torchdistill(folder, per_class=50, epochs=20):
@@ -226,6 +227,7 @@ def plan(count=10_000_000):
         print(f"{name}, from building the sampler to its first epoch's ids:")
         race(
             count,
+            turns=3,
             tutelage=lambda name=name: tutelage.CurriculumSampler(
                 difficulty, labels, name, 10
             ).plan.epoch(5),

@@ -134,13 +134,21 @@ def _decode_into(
 
     with ThreadPoolExecutor(THREADS) as pool, progress("Decoding", len(todo)) as advance:
         for jobs in chunks(todo, 256):
-            decoded = dict(zip((key for key, _ in jobs), pool.map(decode, jobs), strict=True))
+            each = pool.map if _is_large(jobs[0][1]) else map
+            decoded = dict(zip((key for key, _ in jobs), each(decode, jobs), strict=True))
             _stop_if_many(named, total)
             for column, cache in enumerate(targets):
                 if new := [key for key, rows in decoded.items() if rows and key in lacking[column]]:
                     cache.add(new, np.stack([decoded[key][column] for key in new]))
             advance(len(jobs))
     return failures
+
+
+def _is_large(file: str) -> bool:
+    """Threads that decode small files spend their time waiting for each other."""
+    with suppress(OSError):
+        return Path(file).stat().st_size > 8192
+    return True
 
 
 def _pixel_digest(image: Image.Image) -> np.ndarray:
