@@ -8,6 +8,11 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
+from tutelage import Settings
+from tutelage.choices import choose_student
+from tutelage.study import Study
+from tutelage.world import World
+
 COLOURS = {"blue": (60, 70, 200), "green": (60, 190, 70), "red": (200, 60, 60)}
 ARCHITECTURE = "test_resnet"
 
@@ -54,3 +59,12 @@ def blobs(sizes, spread, seed=0, width=24):
     labels = np.repeat(np.arange(len(sizes)), sizes)
     centres = rng.normal(size=(len(sizes), width))
     return np.float32(centres[labels] + spread * rng.normal(size=(len(labels), width))), labels
+
+
+def study_of(folder, **options):
+    settings = Settings(data=folder, **options)
+    study = Study(settings, [settings.scorer], World(torch.device("cpu")))
+    settings = choose_student(study.settings, study.image_side)
+    study.load([settings])
+    study.consult_teacher()
+    return study, study.course(settings, ["val"])[0]

@@ -79,6 +79,7 @@ def make_trainer(course: Course, checkpoint: Path, world: World) -> tuple[Studen
         settings.alpha,
         settings.feature_weight,
         settings.relabel,
+        settings.revise,
         rare_class_handicap(sizes) if settings.lift_rare else torch.zeros(course.classes),
     )
     objective = Objective(student.body, student.classifier, targets)
@@ -88,14 +89,7 @@ def make_trainer(course: Course, checkpoint: Path, world: World) -> tuple[Studen
     optimizers = Optimizers(objective, settings.optimizer, settings.learning_rate, new)
     feed = ImageFeed(course, student, world)
     return student, Trainer(
-        objective,
-        optimizers,
-        course.plan(),
-        feed,
-        settings.batch_size,
-        checkpoint,
-        world,
-        settings.revise,
+        objective, optimizers, course.plan(), feed, settings.batch_size, checkpoint, world
     )
 
 

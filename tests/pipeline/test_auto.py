@@ -3,14 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from samples import COLOURS, blobs, write_classes
+from samples import COLOURS, blobs, study_of, write_classes
 
 from tutelage import Settings, UserError
 from tutelage.choices import check, choose_student, choose_training
 from tutelage.losses import rare_class_handicap
-from tutelage.study import Study
 from tutelage.teacher.fit import fit_lessons
-from tutelage.world import World
 
 CPU = torch.device("cpu")
 
@@ -25,15 +23,6 @@ def chosen():
         return choose_training(choose_student(Settings(**options), 32), seen)
 
     return choose
-
-
-def study_of(folder, **options):
-    settings = Settings(data=folder, **options)
-    study = Study(settings, [settings.scorer], World(CPU))
-    settings = choose_student(study.settings, study.image_side)
-    study.load([settings])
-    study.consult_teacher()
-    return study, study.course(settings, [])[0]
 
 
 def test_a_good_teacher_and_clean_labels(chosen):

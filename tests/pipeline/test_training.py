@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from samples import study_of
 
-from tutelage import CurriculumSampler, Settings
-from tutelage.choices import choose_student
+from tutelage import CurriculumSampler
 from tutelage.course import train_student
 from tutelage.students import create_student
-from tutelage.study import Study
 from tutelage.training import loop
 from tutelage.training.objective import Objective
 from tutelage.training.optimizers import Muon
@@ -19,15 +18,7 @@ CPU = World(torch.device("cpu"))
 
 @pytest.fixture
 def course_for(colours, quick):
-    def make(**options):
-        settings = Settings(data=colours, **quick | options)
-        study = Study(settings, [settings.scorer], CPU)
-        settings = choose_student(study.settings, study.image_side)
-        study.load([settings])
-        study.consult_teacher()
-        return study.course(settings, ["val"])[0]
-
-    return make
+    return lambda **options: study_of(colours, **quick | options)[1]
 
 
 @pytest.fixture

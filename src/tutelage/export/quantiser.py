@@ -35,12 +35,8 @@ class Quantiser:
     def __init__(
         self, source: Path, folder: Path, pixels: Any, calibration: np.ndarray, checks: np.ndarray
     ) -> None:
-        self.folder, self.pixels, self.calibration, self.checks = (
-            folder,
-            pixels,
-            calibration,
-            checks,
-        )
+        self.folder, self.pixels = folder, pixels
+        self.calibration, self.checks = calibration, checks
         self.prepared = folder / "prepared.onnx"
         with hushed():
             quant_pre_process(source, self.prepared, skip_symbolic_shape=True)

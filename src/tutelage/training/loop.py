@@ -71,7 +71,6 @@ class Trainer:
     batch_size: int
     checkpoint_file: Path
     world: World
-    revises: bool = False
 
     def __post_init__(self) -> None:
         self.steps_per_epoch = math.ceil(self.plan.size / self.batch_size)
@@ -86,6 +85,7 @@ class Trainer:
             saved.register_buffer("difficulty", self.difficulty)
         # Each sample's gap when the epoch began, which fixes its plan, and when it was last seen.
         self.gaps = torch.ones(2, self.plan.size, device=self.world.device)
+        self.revises = self.objective.targets.revise
         if self.revises:
             saved.register_buffer("gaps", self.gaps)
         self.checkpoint = Checkpoint(self.checkpoint_file, saved, self.optimizers.parts)
@@ -146,7 +146,7 @@ class Trainer:
             loss = loss * (len(ids) * self.world.size / len(step.ids))
         loss.backward()
         self.optimizers.step(step.number, self.total_steps)
-        if self.revises:
+        if gaps is not None:
             self._note_gaps(step.ids, gaps)
         return tally
 

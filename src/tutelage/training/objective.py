@@ -21,6 +21,7 @@ class Targets:
     alpha: float
     feature_weight: float
     relabel: bool
+    revise: bool
     handicap: Tensor
     """Added to each class's logit."""
 
@@ -38,8 +39,8 @@ class Objective(nn.Module):
 
     def forward(
         self, inputs: Tensor, ids: np.ndarray, temperature: float, progress: float
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss, a tally of (summed loss, right answers, labelled samples), and each gap."""
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The loss, a tally of (summed loss, right answers, labelled samples), and any gaps."""
         targets, lessons = self.targets, self.targets.lessons
         rows = torch.from_numpy(targets.rows[ids])
 
@@ -64,6 +65,8 @@ class Objective(nn.Module):
             loss = loss + targets.feature_weight * (1 - progress) * matching
         right, labelled = (logits.argmax(1) == given).sum(), (given >= 0).sum()
         tally = torch.stack([loss.detach() * len(ids), right, labelled])
+        if not targets.revise:
+            return loss, tally, None
         gaps = _gaps(logits, teacher, labels, targets.alpha)
         # Some relabelled targets are still wrong, so revision dwells on their gaps less.
         return loss, tally, gaps / 2 if targets.relabel else gaps
