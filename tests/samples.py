@@ -7,6 +7,7 @@ import timm
 import torch
 from PIL import Image
 from safetensors.torch import save_file
+from scipy.ndimage import gaussian_filter
 
 from tutelage import Settings
 from tutelage.choices import choose_student
@@ -68,3 +69,21 @@ def study_of(folder, **options):
     study.load([settings])
     study.consult_teacher()
     return study, study.course(settings, ["val"])[0]
+
+
+def write_mottled(folder, per_class, seed=0, wrong_share=0.0):
+    """Faint class colours under strong blotches, by which a student can memorise a wrong label.
+
+    A file's name starts with its true class.
+    """
+    rng, names = np.random.default_rng(seed), list(COLOURS)
+    for number, (name, colour) in enumerate(COLOURS.items()):
+        for index in range(per_class):
+            blotches = gaussian_filter(rng.normal(0, 150, (32, 32, 3)), (1, 1, 0), mode="wrap")
+            pixels = 128 + 0.45 * (np.array(colour) - 128) + blotches
+            is_wrong = index < wrong_share * per_class
+            label = names[(number + 1 + index % 2) % 3] if is_wrong else name
+            (folder / label).mkdir(parents=True, exist_ok=True)
+            image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+            image.save(folder / label / f"{name}-{index}.png")
+    return folder

@@ -1,0 +1,54 @@
+"""Each term of the objective, with numbers that can be worked on paper."""
+
+from math import log
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from tutelage.losses import rare_class_handicap
+from tutelage.training.objective import Objective, Targets
+
+# The student says (3/4, 1/4) and the teacher (1/2, 1/2), of a sample labelled 0 that should be 1.
+STUDENT = torch.tensor([[log(3), 0.0]])
+LESSONS = SimpleNamespace(
+    logits=torch.zeros(1, 2), features=torch.tensor([[1.0, 3.0]]), suggested=torch.tensor([1])
+)
+DIVERGENCE = 0.5 * log(0.5 / 0.75) + 0.5 * log(0.5 / 0.25)
+
+
+def loss(alpha=1, feature_weight=0, relabel=False, sizes=(9, 9), progress=0):
+    handicap = rare_class_handicap(torch.tensor(sizes))
+    labels = torch.tensor([0])
+    targets = Targets(
+        np.arange(1), labels, LESSONS, "kd", alpha, feature_weight, relabel, False, handicap
+    )
+    classifier = nn.Linear(2, 2, bias=False)
+    nn.init.eye_(classifier.weight)
+    objective = Objective(nn.Identity(), classifier, targets)
+    if objective.projection:
+        nn.init.zeros_(objective.projection.weight)
+        nn.init.zeros_(objective.projection.bias)
+    return objective(STUDENT, np.arange(1), 1, progress)[0].item()
+
+
+def test_alpha_blends_the_label_and_the_teacher():
+    assert loss() == pytest.approx(-log(3 / 4))
+    assert loss(alpha=0.25) == pytest.approx(-0.25 * log(3 / 4) + 0.75 * DIVERGENCE)
+
+
+def test_relabelling_trains_on_the_suggested_label():
+    assert loss(relabel=True) == pytest.approx(-log(1 / 4))
+
+
+def test_a_rare_class_must_win_by_a_margin():
+    # The median size is 24, so a class of 1 has a sixth of a quarter of it: 3 becomes 1/2.
+    assert loss(sizes=(1, 47)) == pytest.approx(-log(0.5 / 1.5))
+
+
+@pytest.mark.parametrize(("progress", "weight"), [(0, 2), (0.75, 0.5), (1, 0)])
+def test_feature_matching_fades(progress, weight):
+    expected = -log(3 / 4) + weight * (1**2 + 3**2) / 2
+    assert loss(feature_weight=2, progress=progress) == pytest.approx(expected)
