@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import tutelage
-from tutelage.evidence.arms import PRESETS
+from tutelage.config.arms import PRESETS
 from tutelage.process import tune_process
 
 tune_process()

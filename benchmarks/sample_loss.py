@@ -11,8 +11,8 @@ import numpy as np
 from scipy.stats import mannwhitneyu, spearmanr
 
 from tutelage import Settings
-from tutelage.study import Study
-from tutelage.world import World, pick_device
+from tutelage._runtime.ranks import World, pick_device
+from tutelage.commands.preparation import Study
 
 data, teacher, epochs = sys.argv[1:]
 settings = Settings(data=data, teacher=teacher, teacher_epochs=int(epochs), val_share=0)

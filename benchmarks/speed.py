@@ -27,23 +27,23 @@ from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 import tutelage
-from tutelage.choices import choose_student
-from tutelage.course import make_trainer
-from tutelage.data.dataset import list_entries
-from tutelage.data.store import build_store, typical_side
+from tutelage._runtime.precision import mixed_precision
+from tutelage._runtime.progress import quiet
+from tutelage._runtime.ranks import World, pick_device
+from tutelage.commands.preparation import Study
+from tutelage.commands.student_training import make_trainer
+from tutelage.config.resolve import choose_student
 from tutelage.export.classifier import latency_ms
 from tutelage.export.onnx_file import trace
-from tutelage.precision import mixed_precision
+from tutelage.images.image_set import list_entries
+from tutelage.images.store import build_store, typical_side
+from tutelage.models.students import create_student
+from tutelage.models.teachers import load_backbone
 from tutelage.process import tune_process
-from tutelage.progress import quiet
-from tutelage.students import create_student
-from tutelage.study import Study
-from tutelage.teacher.backbone import load_backbone
-from tutelage.teacher.features import batch_size_for, look_at
 from tutelage.teacher.fit import fit_lessons
+from tutelage.teacher.outputs import batch_size_for, look_at
 from tutelage.training.loop import Record
 from tutelage.training.optimizers import Optimizers
-from tutelage.world import World, pick_device
 
 WORLD = World(pick_device("auto"))
 DEVICE = WORLD.device

@@ -5,7 +5,7 @@ from samples import write_classes, write_teacher
 
 import tutelage
 from tutelage.cli import main
-from tutelage.teacher.backbone import Backbone
+from tutelage.models.teachers import Backbone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

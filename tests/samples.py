@@ -10,9 +10,9 @@ from safetensors.torch import save_file
 from scipy.ndimage import gaussian_filter
 
 from tutelage import Settings
-from tutelage.choices import choose_student
-from tutelage.study import Study
-from tutelage.world import World
+from tutelage._runtime.ranks import World
+from tutelage.commands.preparation import Study
+from tutelage.config.resolve import choose_student
 
 COLOURS = {"blue": (60, 70, 200), "green": (60, 190, 70), "red": (200, 60, 60)}
 ARCHITECTURE = "test_resnet"

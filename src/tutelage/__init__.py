@@ -4,6 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tutelage.commands.compare import compare as compare
+    from tutelage.commands.distill import distill as distill
+    from tutelage.commands.distill import score as score
+    from tutelage.commands.export import export_int8 as export_int8
+    from tutelage.commands.predict import predict as predict
+    from tutelage.config.settings import Settings as Settings
     from tutelage.curriculum.ordering import order_samples as order_samples
     from tutelage.curriculum.presets import Curriculum as Curriculum
     from tutelage.curriculum.sampler import CurriculumSampler as CurriculumSampler
@@ -15,18 +21,12 @@ if TYPE_CHECKING:
     from tutelage.curriculum.strategies import (
         HardToEasyCurriculumStrategy as HardToEasyCurriculumStrategy,
     )
-    from tutelage.data.decode import load_image as load_image
     from tutelage.errors import UserError as UserError
-    from tutelage.evidence.compare import compare as compare
-    from tutelage.export.int8 import export_int8 as export_int8
-    from tutelage.export.predict import predict as predict
+    from tutelage.images.decode import load_image as load_image
     from tutelage.integrations.loader import LessonLoader as LessonLoader
-    from tutelage.lessons import Lessons as Lessons
-    from tutelage.pipeline import distill as distill
-    from tutelage.pipeline import score as score
-    from tutelage.run_folder import Run as Run
-    from tutelage.settings import Settings as Settings
-    from tutelage.teacher.sample_loss import sample_loss as sample_loss
+    from tutelage.papers.sample_loss import sample_loss as sample_loss
+    from tutelage.runs.folder import Run as Run
+    from tutelage.teacher.lessons import Lessons as Lessons
     from tutelage.teacher.teach import teach as teach
 
 # Each name is imported on first use, so that a sampler does not cost timm, matplotlib and ONNX.
@@ -36,19 +36,19 @@ _HOMES = {
     "EasyToHardCurriculumStrategy": "curriculum.strategies",
     "HardToEasyCurriculumStrategy": "curriculum.strategies",
     "LessonLoader": "integrations.loader",
-    "Lessons": "lessons",
-    "Run": "run_folder",
-    "Settings": "settings",
+    "Lessons": "teacher.lessons",
+    "Run": "runs.folder",
+    "Settings": "config.settings",
     "UserError": "errors",
-    "compare": "evidence.compare",
-    "distill": "pipeline",
-    "export_int8": "export.int8",
+    "compare": "commands.compare",
+    "distill": "commands.distill",
+    "export_int8": "commands.export",
     "label_loss": "curriculum.scorers",
-    "load_image": "data.decode",
+    "load_image": "images.decode",
     "order_samples": "curriculum.ordering",
-    "predict": "export.predict",
-    "sample_loss": "teacher.sample_loss",
-    "score": "pipeline",
+    "predict": "commands.predict",
+    "sample_loss": "papers.sample_loss",
+    "score": "commands.distill",
     "teach": "teacher.teach",
     "to_ranks": "curriculum.scorers",
 }

@@ -14,10 +14,10 @@ from rich.console import Console
 from rich.table import Table
 
 import tutelage
+from tutelage._runtime.progress import is_first_process, say
+from tutelage.config.settings import Settings, explain
 from tutelage.errors import UserError
-from tutelage.progress import is_first_process, say
 from tutelage.report import wording
-from tutelage.settings import Settings, explain
 
 app = App(
     name="tutelage",

@@ -20,10 +20,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tutelage.data.decode import load_image
 from tutelage.data.named import DEMO
 from tutelage.data.sources import read_source
 from tutelage.errors import UserError
+from tutelage.images.decode import load_image
 
 PETS = {"_type": "ClassLabel", "names": ["cat", "dog"]}
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tutelage import Settings, study
+from tutelage import Settings
 from tutelage.cli import app
+from tutelage.commands import preparation as study
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -7,7 +7,7 @@ from samples import ARCHITECTURE, COLOURS, read_rows, write_image, write_rows, w
 
 import tutelage
 from tutelage import Settings
-from tutelage.teacher.backbone import load_backbone
+from tutelage.models.teachers import load_backbone
 
 
 def test_only_new_images_weights_and_sizes_cost_teacher_passes(colours, quick, passes, tmp_path):

@@ -4,7 +4,7 @@ import torch
 from samples import blobs
 
 from tutelage import Lessons
-from tutelage.teacher import arrays
+from tutelage._runtime import blocks as arrays
 from tutelage.teacher.fit import fit_lessons
 
 

@@ -4,10 +4,10 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
+from tutelage._runtime.progress import say
 from tutelage.data.entry import Entry
 from tutelage.data.split_names import split_called, split_mentioned
 from tutelage.errors import UserError
-from tutelage.progress import say
 
 
 def read_folders(root: Path, images: list[Path]) -> list[Entry]:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tutelage.data.decode import SUFFIXES, UnreadableImage, image_size
+from tutelage._runtime.progress import say
 from tutelage.errors import UserError
-from tutelage.progress import say
+from tutelage.images.decode import SUFFIXES, UnreadableImage, image_size
 
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 

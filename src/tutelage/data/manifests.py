@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from tutelage._runtime.progress import say
 from tutelage.data import parquet
 from tutelage.data.entry import Entry
 from tutelage.data.listing import absolute
@@ -14,7 +15,6 @@ from tutelage.data.named import NAMES, named_table
 from tutelage.data.split_names import split_called, split_mentioned
 from tutelage.data.spreadsheet import read_table
 from tutelage.errors import UserError
-from tutelage.progress import say
 
 Locate = Callable[[str, str], tuple[str, str]]
 

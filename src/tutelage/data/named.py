@@ -7,10 +7,10 @@ from urllib.error import URLError
 import numpy as np
 from filelock import FileLock
 
+from tutelage._runtime.files import cache_folder
+from tutelage._runtime.progress import say
 from tutelage.data.parquet import write_packed
 from tutelage.errors import UserError
-from tutelage.files import cache_folder
-from tutelage.progress import say
 
 DEMO = Path(__file__).parent / "demo" / "demo.parquet"
 TORCHVISION_CLASSES = {

@@ -16,9 +16,9 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 from PIL import Image
 
+from tutelage._runtime.files import cache_folder, replacing
+from tutelage._runtime.progress import progress
 from tutelage.errors import UserError
-from tutelage.files import cache_folder, replacing
-from tutelage.progress import progress
 
 IMAGES_PER_BATCH = 64
 READ_BUFFER_BYTES = 1 << 20

@@ -12,11 +12,11 @@ import numpy as np
 import onnxruntime
 from scipy.special import softmax
 
-from tutelage.batching import chunks
-from tutelage.data.decode import UnreadableImage
-from tutelage.data.square import load_square
+from tutelage._runtime.batching import chunks
+from tutelage._runtime.progress import progress, say
 from tutelage.errors import UserError
-from tutelage.progress import progress, say
+from tutelage.images.decode import UnreadableImage
+from tutelage.images.square import load_square
 
 INPUT = "images"
 BATCH_SIZE = 32

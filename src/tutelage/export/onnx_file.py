@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from tutelage._runtime.files import replacing
 from tutelage.errors import UserError
 from tutelage.export.classifier import INPUT, Classifier, to_model_input
-from tutelage.files import replacing
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from onnxruntime import quantization
 from onnxruntime.quantization.shape_inference import quant_pre_process
 from scipy.special import softmax
 
-from tutelage.batching import chunks
+from tutelage._runtime.batching import chunks
+from tutelage._runtime.progress import progress, say
 from tutelage.export.classifier import INPUT, Classifier, to_model_input
 from tutelage.export.onnx_file import hushed
 from tutelage.export.rounding import mean_inputs, round_weights
-from tutelage.progress import progress, say
 
 GOOD_SHIFT = 0.015
 """The mean share of an answer's probability that may move to other classes."""

@@ -1,0 +1,1 @@
+"""Tutelage in other people's training loops."""

@@ -8,8 +8,8 @@ from torch import Tensor
 from tutelage.curriculum.arrays import look_up
 from tutelage.curriculum.plan import Plan
 from tutelage.errors import UserError
-from tutelage.lessons import Lessons
 from tutelage.losses import LOSSES
+from tutelage.teacher.lessons import Lessons
 
 
 class Lesson(NamedTuple):

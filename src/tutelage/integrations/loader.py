@@ -10,7 +10,7 @@ from tutelage.curriculum.plan import Plan
 from tutelage.curriculum.sampler import CurriculumSampler
 from tutelage.errors import UserError
 from tutelage.integrations.lesson import Lesson, Tutor
-from tutelage.lessons import Lessons
+from tutelage.teacher.lessons import Lessons
 
 Draw = tuple[int, int]
 """A sample's id, and the position in the run at which it was drawn."""

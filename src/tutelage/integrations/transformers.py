@@ -13,7 +13,7 @@ from tutelage.curriculum.presets import Curriculum
 from tutelage.curriculum.sampler import CurriculumSampler
 from tutelage.errors import UserError
 from tutelage.integrations.lesson import Tutor
-from tutelage.lessons import Lessons
+from tutelage.teacher.lessons import Lessons
 
 try:
     import accelerate  # noqa: F401  Without it, Trainer would fail only when it is made.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tutelage.files import read_json, write_text
+from tutelage._runtime.files import read_json, write_text
 from tutelage.report import plots
 from tutelage.report.templating import without_folders, write_page
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tutelage.files import read_json
+from tutelage._runtime.files import read_json
 from tutelage.report import plots
 from tutelage.report.templating import without_folders, write_page
-from tutelage.run_folder import Run
+from tutelage.runs.folder import Run
 
 MOST_ROWS = 1000
 MOST_FILES = 200

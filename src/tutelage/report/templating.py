@@ -6,9 +6,9 @@ from typing import Any
 
 import jinja2
 
-from tutelage.files import write_text
+from tutelage._runtime.files import write_text
+from tutelage.config.settings import PATH_SETTINGS
 from tutelage.report import wording
-from tutelage.settings import PATH_SETTINGS
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("tutelage.report"),

@@ -8,23 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tutelage._runtime.blocks import by_rows
+from tutelage._runtime.digests import digest
+from tutelage._runtime.files import cache_folder
+from tutelage._runtime.ranks import World
+from tutelage._runtime.rows import Rows
+from tutelage._runtime.tensor_file import read_tensors, write_tensors
+from tutelage.config.settings import Settings
 from tutelage.curriculum.arrays import look_up
 from tutelage.curriculum.scorers import doubt, to_ranks
-from tutelage.data.dataset import Dataset
 from tutelage.data.splits import copy_groups
-from tutelage.digests import digest
-from tutelage.files import cache_folder
-from tutelage.lessons import Lessons
-from tutelage.rows import Rows
-from tutelage.settings import Settings
+from tutelage.images.image_set import Dataset
+from tutelage.models.teachers import Backbone
+from tutelage.papers.karakose import DenseTeacher, fit_dense_teacher, score_layers
+from tutelage.papers.tail import Tail
 from tutelage.teacher import fit
-from tutelage.teacher.arrays import by_rows
-from tutelage.teacher.backbone import Backbone
-from tutelage.teacher.features import look_at
-from tutelage.teacher.karakose import DenseTeacher, fit_dense_teacher, score_layers
-from tutelage.teacher.tail import Tail
-from tutelage.tensor_file import read_tensors, write_tensors
-from tutelage.world import World
+from tutelage.teacher.lessons import Lessons
+from tutelage.teacher.outputs import look_at
 
 LAYER_SCORERS = ("karakose", "label-loss", "sample-loss")
 

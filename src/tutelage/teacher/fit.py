@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tutelage._runtime.blocks import blocks, by_rows
 from tutelage.curriculum.scorers import odds_against, rarity, to_ranks
 from tutelage.data.splits import assign_folds
-from tutelage.lessons import Lessons
-from tutelage.teacher.arrays import blocks, by_rows
 from tutelage.teacher.head import HeadFitter
+from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
 from tutelage.teacher.noise import NoiseModel, best_scale, is_near_chance, sample_of
 

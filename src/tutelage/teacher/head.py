@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tutelage._runtime.blocks import blocks, by_rows
+from tutelage._runtime.progress import progress
 from tutelage.data.splits import FOLDS
-from tutelage.progress import progress
-from tutelage.teacher.arrays import blocks, by_rows
 from tutelage.teacher.noise import best_scale, sample_of
 
 PENALTIES = (1e-1, 1e-2, 1e-3, 1e-4)

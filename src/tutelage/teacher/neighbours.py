@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tutelage.batching import chunks
+from tutelage._runtime.batching import chunks
+from tutelage._runtime.progress import progress
 from tutelage.curriculum.ordering import order_samples
-from tutelage.progress import progress
 
 NEIGHBOURS = 20
 MOST_CANDIDATES = 16_384

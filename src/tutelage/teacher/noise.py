@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from scipy import optimize, sparse
 from torch import Tensor
 
+from tutelage._runtime.blocks import by_rows
 from tutelage.curriculum.ordering import order_samples
 from tutelage.curriculum.scorers import doubt
-from tutelage.teacher.arrays import by_rows
 
 LEAST_NOISE = 0.005
 """No label is beyond doubt, so that labels rank and blatant mistakes show on clean data too."""

@@ -14,20 +14,20 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torch.utils.data import default_collate
 
+from tutelage._runtime.blocks import by_rows
+from tutelage._runtime.digests import digest, module_digest, value_digest
+from tutelage._runtime.files import cache_folder, read_json, write_json
+from tutelage._runtime.progress import progress
+from tutelage._runtime.ranks import World, pick_device
+from tutelage._runtime.rows import RowCache, Rows
 from tutelage.curriculum.arrays import as_array, look_up
 from tutelage.data.splits import copy_groups
-from tutelage.digests import digest, module_digest, value_digest
 from tutelage.errors import UserError
-from tutelage.files import cache_folder, read_json, write_json
-from tutelage.lessons import Lessons
-from tutelage.progress import progress
-from tutelage.rows import RowCache, Rows
 from tutelage.teacher import fit
-from tutelage.teacher.arrays import by_rows
 from tutelage.teacher.consult import lesson_difficulty
-from tutelage.teacher.features import fill_caches
+from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.noise import is_near_chance
-from tutelage.world import World, pick_device
+from tutelage.teacher.outputs import fill_caches
 
 LABEL_KEYS = ("labels", "label")
 

@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from tutelage.tensor_file import read_tensors, write_tensors
+from tutelage._runtime.tensor_file import read_tensors, write_tensors
 
 
 @dataclass(frozen=True)

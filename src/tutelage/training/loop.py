@@ -12,16 +12,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from tutelage.batching import prefetched
+from tutelage._runtime.batching import prefetched
+from tutelage._runtime.precision import mixed_precision, trains_in_bfloat16
+from tutelage._runtime.progress import progress
+from tutelage._runtime.ranks import World
 from tutelage.curriculum.plan import Plan
 from tutelage.curriculum.scorers import to_ranks
 from tutelage.errors import UserError
-from tutelage.precision import mixed_precision, trains_in_bfloat16
-from tutelage.progress import progress
 from tutelage.training.checkpoint import Checkpoint
 from tutelage.training.objective import Objective
 from tutelage.training.optimizers import Optimizers
-from tutelage.world import World
 
 SECONDS_BETWEEN_CHECKPOINTS = 20
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tutelage.lessons import Lessons
 from tutelage.losses import LOSSES, cross_entropy, feature_loss
+from tutelage.teacher.lessons import Lessons
 
 
 @dataclass(frozen=True)

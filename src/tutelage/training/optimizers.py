@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from tutelage.precision import has_bfloat16
+from tutelage._runtime.precision import has_bfloat16
 
 WARM_UP = 0.03
 DECAY_FROM = 0.15

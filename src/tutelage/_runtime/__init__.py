@@ -1,0 +1,1 @@
+"""Files, digests, mapped rows, ranks, precision and progress."""

@@ -1,0 +1,1 @@
+"""What was asked, what was decided, and the step from the one to the other."""

@@ -1,1 +1,0 @@
-"""Fair comparisons: arms, paired seeds and their statistics."""

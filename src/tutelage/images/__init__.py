@@ -1,0 +1,1 @@
+"""Pixels: decoding, the store, augmentation and look-alikes."""

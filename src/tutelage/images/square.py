@@ -1,0 +1,24 @@
+"""The preprocessing that training, calibration and prediction share."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tutelage.images.decode import load_image
+
+DECODE_AT_LEAST = 640
+"""One value for every model size, so that a file decodes to the same pixels everywhere."""
+
+
+def load_unresized(path: str | Path) -> Image.Image:
+    return load_image(path, at_least=DECODE_AT_LEAST)
+
+
+def to_square(image: Image.Image, side: int) -> np.ndarray:
+    """Stretch rather than crop, so that nothing near an edge is lost."""
+    return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def load_square(path: str | Path, side: int) -> np.ndarray:
+    return to_square(load_unresized(path), side)

@@ -1,0 +1,35 @@
+"""Whether mirroring an image may change its class, as it does for digits, letters and arrows."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from tutelage._runtime.batching import chunks
+from tutelage.curriculum.ordering import order_samples
+from tutelage.images.augment import to_input
+from tutelage.images.store import Pixels
+
+MOST_IMAGES = 2000
+THUMBNAIL_SIDE = 12
+LEAST_EVIDENCE = 3
+"""In standard errors."""
+
+
+def has_handedness(pixels: Pixels, rows: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether mirroring halves how often some class's images have a nearest neighbour in it."""
+    rows = rows[labels[rows] >= 0]
+    rows = rows[order_samples(np.zeros(len(rows)), labels[rows], "balanced")[:MOST_IMAGES]]
+    batches = (to_input(torch.from_numpy(pixels[ids])) for ids in chunks(rows, 64))
+    small = torch.cat([F.adaptive_avg_pool2d(batch, THUMBNAIL_SIDE) for batch in batches])
+    classes = torch.from_numpy(labels[rows])
+
+    def finds_its_class(queries: torch.Tensor) -> torch.Tensor:
+        distances = torch.cdist(queries.flatten(1), small.flatten(1)).fill_diagonal_(torch.inf)
+        return classes[distances.argmin(1)] == classes
+
+    plain, mirrored = finds_its_class(small), finds_its_class(small.flip(3))
+    hits, kept, changed = (
+        classes.bincount(marks.float()) for marks in (plain, mirrored, plain != mirrored)
+    )
+    beyond_chance = hits - kept > LEAST_EVIDENCE * changed.sqrt()  # McNemar's test
+    return bool((beyond_chance & (kept < hits / 2)).any())

@@ -1,0 +1,1 @@
+"""Pretrained networks as teachers and students, and the small students."""

@@ -1,0 +1,88 @@
+"""Small networks, and any timm model by name."""
+
+from collections.abc import Callable
+from itertools import chain
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tutelage.models.timm_models import Normalised, blocks_of, create_backbone
+
+
+class Student(nn.Module):
+    """Takes (batch, 3, side, side) images in [0, 1]."""
+
+    def __init__(self, body: Normalised, width: int, classes: int) -> None:
+        super().__init__()
+        self.body = body
+        self.classifier = nn.Linear(width, classes)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.classifier(self.body(images))
+
+
+def _vanilla() -> Normalised:
+    layers = nn.Sequential(
+        nn.Conv2d(3, 32, 3), nn.MaxPool2d(2), nn.ReLU(),
+        nn.Conv2d(32, 64, 3), nn.MaxPool2d(2), nn.ReLU(),
+        nn.Conv2d(64, 64, 3), nn.ReLU(),
+        nn.Flatten(), nn.LazyLinear(64), nn.ReLU(),
+    )  # fmt: skip
+    return Normalised(layers, [0.5] * 3, [0.25] * 3)
+
+
+def _passing_through(layer: nn.Conv2d) -> nn.Conv2d:
+    """Its first filters start as copies of the input, with the norm of the random ones."""
+    nn.init.dirac_(layer.weight.data[: layer.in_channels]).mul_(3**-0.5)
+    return layer
+
+
+def _convolutions(*stages: tuple[int, bool]) -> Normalised:
+    """A patch layer, then one 3x3 convolution for each (channels, whether to pool)."""
+    layers: list[nn.Module] = [nn.Conv2d(3, 24, 2, stride=2), nn.ReLU()]
+    width = 24
+    for channels, pools in stages:
+        layers.append(_passing_through(nn.Conv2d(width, channels, 3, padding=1, bias=False)))
+        layers += [nn.MaxPool2d(2)] * pools + [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
+        width = channels
+    layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+    return Normalised(nn.Sequential(*layers), [0.5] * 3, [0.25] * 3)
+
+
+FROM_SCRATCH: dict[str, Callable[[], Normalised]] = {
+    "vanilla": _vanilla,
+    "tiny": lambda: _convolutions((48, True), (64, False), (96, True), (96, False)),
+    "small": lambda: _convolutions((64, True), (96, False), (96, False), (192, True), (256, False)),
+}
+WHITENED = ("tiny", "small")
+FROZEN_SHARE = 0.3
+"""A pretrained student's first blocks suit any image, and are the slowest to train."""
+
+
+def create_student(name: str, classes: int, side: int, pretrained: bool = True) -> Student:
+    if name in FROM_SCRATCH:
+        body = FROM_SCRATCH[name]()
+    else:
+        body = create_backbone(name, side, "--student", pretrained)
+        blocks = blocks_of(body.network)
+        for weight in chain(*blocks[: round(FROZEN_SHARE * len(blocks))]):
+            body.network.get_parameter(weight).requires_grad_(False)
+    return Student(body, body.feature_width(side, f"--student {name}"), classes)
+
+
+@torch.no_grad()
+def whiten_patches(student: Student, images: Tensor) -> None:
+    """Start the patch layer at plus and minus the whitened principal components of the patches.
+
+    The idea is from Page's and Jordan's fast CIFAR-10 training.
+    """
+    layer = next(student.body.network.children())
+    assert isinstance(layer, nn.Conv2d) and layer.bias is not None
+    normalised = (images - student.body.mean) / student.body.std
+    patches = F.unfold(normalised, 2, stride=2).transpose(0, 1).flatten(1).double()
+    variances, directions = torch.linalg.eigh(patches.cov())
+    filters = directions.T / (variances[:, None] + 5e-4).sqrt()
+    filters = torch.cat([filters, -filters])
+    layer.weight.copy_(filters.view_as(layer.weight))
+    layer.bias.copy_(-filters @ patches.mean(1))

@@ -1,0 +1,114 @@
+"""timm networks, by name or from a safetensors file, with errors that say what to do."""
+
+import inspect
+from pathlib import Path
+from typing import Any, Self
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from tutelage._runtime.files import read_json
+from tutelage._runtime.tensor_file import read_tensors
+from tutelage.errors import UserError
+
+
+class Normalised(nn.Module):
+    """Takes images in [0, 1], so that each network owns its normalisation."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, network: nn.Module, mean: Any, std: Any) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer("mean", torch.tensor(mean).view(1, -1, 1, 1))
+        self.register_buffer("std", torch.tensor(std).view(1, -1, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network((images - self.mean) / self.std)
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen layer keeps its running statistics too."""
+        super().train(mode)
+        for layer in self.modules():
+            if any(not weight.requires_grad for weight in layer.parameters(recurse=False)):
+                layer.training = False
+        return self
+
+    @torch.no_grad()
+    def feature_width(self, side: int, name: str) -> int:
+        try:
+            return self.eval()(torch.zeros(2, 3, side, side)).shape[1]
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(
+                f"{name} does not run at {side} px; set another size ({error})"
+            ) from None
+
+
+def describe(name: str, option: str) -> dict[str, Any]:
+    """A timm model's published input size and normalisation."""
+    try:
+        if name.startswith(("hf-hub:", "hf_hub:")):
+            return timm.models.load_model_config_from_hf(name[len("hf-hub:") :])[0]
+        if timm.is_model(name):
+            config = timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+            return config.to_dict()
+    except (OSError, RuntimeError, KeyError) as error:
+        raise UserError(f"{option} {name} is not a timm model that can be had: {error}") from None
+    near = timm.list_models(f"*{name.split('.')[0][:-1]}*", pretrained=True)[:3]
+    hint = f"try {', '.join(near)}" if near else "see https://huggingface.co/timm for names"
+    raise UserError(f"{option} {name} is not a timm model; {hint}")
+
+
+def create_backbone(name: str, side: int, option: str, pretrained: bool = True) -> Normalised:
+    """A timm model without its class layer."""
+    sizing: dict[str, Any] = {}
+    if describe(name, option).get("fixed_input_size"):
+        sizing["img_size"] = side
+    try:
+        network = timm.create_model(name, pretrained=pretrained, num_classes=0, **sizing)
+    except Exception as error:  # The hub's client raises many unrelated types.
+        raise UserError(
+            f"{option} {name}: its weights could not be loaded. Check the network connection, "
+            f"or choose another model or a local file. ({str(error).splitlines()[0]})"
+        ) from error
+    config: Any = network.pretrained_cfg
+    return Normalised(network, config["mean"], config["std"])
+
+
+def blocks_of(network: Any) -> list[list[str]]:
+    """Parameter names from the stem on, by timm's own grouping of a model into blocks."""
+    groups = timm.models.group_parameters(network, network.group_matcher(coarse=False))
+    return [groups[number] for number in sorted(groups)]
+
+
+def architecture_of(file: Path) -> tuple[str, dict[str, Any]]:
+    """From the config.json that the hub keeps beside a model, or else from the file's name."""
+    beside = file.with_name("config.json")
+    if timm.is_model(file.stem):
+        return file.stem, {}
+    if beside.exists() and "architecture" in (config := read_json(beside)):
+        return config["architecture"], config.get("pretrained_cfg", {})
+    raise UserError(
+        f"--teacher {file}: its architecture is unknown. Give --teacher-architecture with a timm "
+        "name, name the file after one, or put the model's config.json beside it"
+    )
+
+
+def load_backbone_file(file: Path, architecture: str, side: int) -> Normalised:
+    backbone = create_backbone(architecture, side, "--teacher-architecture", pretrained=False)
+    weights, _ = read_tensors(file)
+    network: Any = backbone.network
+    # An architecture's own filter fits position embeddings to the input size.
+    adapt = getattr(inspect.getmodule(type(network)), "checkpoint_filter_fn", lambda w, _: w)
+    try:
+        missing = network.load_state_dict(adapt(weights, network), strict=False).missing_keys
+    except (RuntimeError, KeyError) as error:
+        missing = [str(error).splitlines()[-1].strip()]
+    if missing:
+        raise UserError(
+            f"--teacher {file} does not hold the weights of {architecture} ({missing[0]}); "
+            "check --teacher-architecture"
+        )
+    return backbone

@@ -1,0 +1,48 @@
+"""scores.csv: the label review, which is itself a manifest of the data."""
+
+import filecmp
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from tutelage.data.spreadsheet import write_table
+from tutelage._runtime.files import replacing
+from tutelage._runtime.progress import say
+from tutelage.commands.preparation import Study
+
+HEADER = ("path", "label", "split", "difficulty", "suggested_label", "suspicion", "suspect")
+
+
+def write_scores(study: Study, file: Path) -> None:
+    """A different file of that name may hold the user's corrections, so it is kept."""
+    with replacing(file) as scratch:
+        # Without a byte-order mark, Excel reads UTF-8 as the local code page.
+        rows = list(_rows(study))
+        plain = all(cell.isascii() for row in rows for cell in row)
+        with scratch.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as stream:
+            write_table(stream, HEADER, rows)
+        if file.exists() and not filecmp.cmp(file, scratch, shallow=False):
+            names = (file.with_stem(f"{file.stem}.{number}") for number in itertools.count(1))
+            kept = file.rename(next(name for name in names if not name.exists()))
+            say(f"The earlier {file.name} is now {kept}")
+
+
+def _rows(study: Study) -> Iterator[tuple[str, ...]]:
+    data, lessons = study.data, study.lessons
+    suggested, suspicion = data.labels.tolist(), [0.0] * len(data.entries)
+    suspect = [False] * len(data.entries)
+    if lessons:
+        suggested, suspicion = lessons.suggested.tolist(), lessons.suspicion.tolist()
+        suspect = lessons.suspect.tolist()
+    difficulty = study.difficulty(study.settings.scorer)
+    for row, entry in enumerate(data.entries):
+        yield (
+            entry.path,
+            entry.label,
+            entry.split,
+            "" if math.isnan(difficulty[row]) else f"{difficulty[row]:.8g}",
+            data.classes[suggested[row]] if suggested[row] >= 0 else "",
+            f"{suspicion[row]:.7g}",
+            "true" if suspect[row] else "false",
+        )

@@ -1,0 +1,64 @@
+"""What a teacher says about each sample."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tutelage._runtime.tensor_file import read_tensors, write_tensors
+from tutelage.errors import UserError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    """Row i of every tensor is about sample i."""
+
+    logits: Tensor
+    """(N, classes). Out of fold: from a head that never saw this sample's label."""
+    features: Tensor
+    """(N, width), standardised, in float16."""
+    labels: Tensor
+    """(N,) as given, and -1 where there is none."""
+    difficulty: Tensor
+    """(N,) ranks, from 0 for the easiest to 1 for the hardest."""
+    rarity: Tensor
+    """(N,) mean cosine distance to the nearest neighbours."""
+    suspicion: Tensor
+    """(N,) the estimated chance that the label is wrong."""
+    suspect: Tensor
+    """(N,) whether the label is worth a second look."""
+    suggested: Tensor
+    """(N,) the label to use: another for a suspect or unlabelled sample, else the given one."""
+    accuracy: float | None
+    """How often the held-out logits agree with the labels; None if there are no labels."""
+    noise: float
+    """The estimated share of labels that are wrong."""
+    near_chance: bool
+    """Whether the teacher does no better than guessing, and so should not be taught from."""
+
+    def __len__(self) -> int:
+        return len(self.logits)
+
+    def select(self, rows: Any) -> "Lessons":
+        """The lessons for some rows. A slice copies nothing."""
+        return replace(self, **{name: tensor[rows] for name, tensor in self._tensors().items()})
+
+    def save(self, path: str | Path) -> None:
+        tensors = self._tensors()
+        facts = {name: value for name, value in vars(self).items() if name not in tensors}
+        write_tensors(Path(path), tensors, {"format": FORMAT, "facts": facts})
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Lessons":
+        """Map a saved file into memory."""
+        tensors, header = read_tensors(Path(path))
+        if not isinstance(header, dict) or header.get("format") != FORMAT or "facts" not in header:
+            raise UserError(f"{path} does not hold lessons that this Tutelage can read")
+        return cls(**header["facts"] | tensors)
+
+    def _tensors(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if torch.is_tensor(value)}

@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+import tutelage
+from tutelage import UserError
+from tutelage.commands import compare as runner
+from tutelage.config.arms import plan_experiment
+
+
+def test_the_recipe_is_the_papers_experiment_and_options_override_it():
+    experiment = plan_experiment({"epochs": 2}, recipe="karakose2020")
+    assert set(experiment.arms) == {"shuffled", "ascending", "descending", "cba", "cbd", "balanced"}
+    assert (experiment.reference, experiment.seeds) == ("shuffled", list(range(10)))
+    cba = experiment.arms["cba"]
+    assert (cba.teacher, cba.student, cba.batch_size) == ("legacy_xception", "vanilla", 100)
+    assert cba.epochs == 2
+
+
+def test_a_shared_pacing_leaves_the_unpaced_controls_alone():
+    arms = plan_experiment({"pacing": "root"}, arms="shuffled,easy-to-hard").arms
+    assert [arm.pacing for arm in arms.values()] == [None, "root"]
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [
+        ('arms = ["cab"]', "unknown arm 'cab'"),
+        ("[arms.a]\nalfa = 1", "arm a: unknown setting 'alfa'"),
+        ("[arms.a]\nseed = 1", "all arms must share"),
+        ('[arms."../a"]', "a name may hold"),
+        ("seeds = 0", "at least 1"),
+    ],
+)
+def test_mistakes_in_arms_are_named(tmp_path, toml, message):
+    (tmp_path / "arms.toml").write_text(toml)
+    with pytest.raises(UserError, match=message):
+        plan_experiment({}, tmp_path / "arms.toml")
+
+
+def test_arms_are_paired_and_only_new_work_is_done(colours, quick, passes, tmp_path, monkeypatch):
+    trained, train = [], runner.train_student
+    monkeypatch.setattr(runner, "train_student", lambda *a: trained.append(a[1]) or train(*a))
+    config, out = tmp_path / "arms.toml", tmp_path / "out"
+    config.write_text('[arms.twin]\ncurriculum = "shuffled"')
+    options = quick | {"config": config, "workers": 1, "epochs": 2}
+
+    first = tutelage.compare(colours, out, arms="shuffled,twin", seeds=1, **options)
+    assert first["arms"]["twin"]["difference"]["verdict"] == "no verdict"
+    second = tutelage.compare(colours, out, arms="shuffled,twin,baseline", seeds=2, **options)
+    assert len(trained) == len(set(trained)) == 6
+    assert sum(passes) == 114
+    assert second["seconds"]["teacher"] >= first["seconds"]["teacher"]
+
+    losses = {name: arm["curves"]["loss"] for name, arm in second["arms"].items()}
+    assert losses["twin"] == losses["shuffled"] != losses["baseline"]
+    assert losses["twin"][0] != losses["twin"][1]
+    assert {arm["steps"] for arm in second["arms"].values()} == {12}
+    with pytest.raises(UserError, match="epochs = 2, not 3"):
+        tutelage.compare(colours, out, arms="shuffled", **options | {"epochs": 3})
+
+
+def test_the_recipe_runs_in_parallel_from_the_command_line(colours, quick, cli, tmp_path):
+    options = {"teacher": quick["teacher"], "teacher_size": 32, "teacher_epochs": 1, "epochs": 2}
+    status, output, _ = cli(
+        "compare", colours, out=tmp_path, recipe="karakose2020", seeds=2, workers=2, **options
+    )
+    arms = json.loads((tmp_path / "compare.json").read_text())["arms"]
+    assert status == 0
+    assert [len(arm["accuracy"]) for arm in arms.values()] == [2] * 6
+    assert [name for name in arms if not arms[name]["uses_teacher"]] == ["shuffled", "balanced"]
+    assert "cba is not distinguishable from shuffled" in output
+    assert (tmp_path / "report.html").read_text().count('class="plot"') == 3

@@ -1,0 +1,102 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from samples import COLOURS, blobs, study_of, write_classes
+
+from tutelage import Settings, UserError
+from tutelage.config.resolve import check, choose_student, choose_training
+from tutelage.losses import rare_class_handicap
+from tutelage.teacher.fit import fit_lessons
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def chosen():
+    features, labels = blobs([10] * 10, spread=0.1)
+    lessons = fit_lessons(features, labels, 10, np.arange(100), CPU)
+
+    def choose(accuracy, noise=0.0, near_chance=False, **options):
+        seen = replace(lessons, accuracy=accuracy, noise=noise, near_chance=near_chance)
+        return choose_training(choose_student(Settings(**options), 32), seen)
+
+    return choose
+
+
+def test_a_good_teacher_and_clean_labels(chosen):
+    settings, reason = chosen(0.93)
+    assert (settings.alpha, settings.feature_weight, settings.pacing) == (0.5, 10, "none")
+    assert settings.revise and not settings.relabel
+    assert "93% right" in reason and "\n" not in reason
+
+
+def test_wrong_labels_do_not_count_against_the_teacher(chosen):
+    settings, reason = chosen(0.56, noise=0.4)
+    assert (settings.alpha, settings.relabel, settings.revise) == (0.5, True, True)
+    assert "40% of labels" in reason
+    assert not chosen(0.36, noise=0.4)[0].revise
+
+
+def test_a_weak_teacher_gives_way_to_the_labels(chosen):
+    settings, _ = chosen(0.6)
+    assert (settings.alpha, settings.feature_weight, settings.relabel) == (0.95, 1, False)
+
+
+def test_a_teacher_near_chance_is_not_taught_from_even_if_asked(chosen):
+    settings, reason = chosen(0.12, near_chance=True, loss="dkd", relabel=True)
+    assert (settings.loss, settings.feature_weight, settings.relabel) == ("labels", 0, False)
+    assert "near chance" in reason
+
+
+def test_the_user_overrules_auto(chosen):
+    settings, reason = chosen(0.93, alpha=0.9)
+    assert settings.alpha == 0.9
+    assert reason.endswith("but alpha as asked")
+
+
+def test_only_a_rare_class_is_lifted_and_only_by_auto(chosen):
+    handicap = rare_class_handicap(torch.tensor([1000, 1000, 5000, 250, 20]))
+    assert handicap.exp().tolist() == pytest.approx([1, 1, 1, 1, 0.08])
+    assert chosen(0.9)[0].lift_rare and not chosen(0.9, curriculum="shuffled")[0].lift_rare
+
+
+def test_revision_is_refused_for_a_fixed_order():
+    with pytest.raises(UserError, match="fixed order"):
+        check(Settings(curriculum="cba", revise=True))
+
+
+def test_labelled_images_start_in_the_pool_and_the_others_enter_by_confidence(quick, tmp_path):
+    labelled = write_classes(tmp_path / "labelled", 10)
+    more = write_classes(tmp_path / "more", 40, seed=2)
+    study, course = study_of(labelled, unlabeled=more, **quick)
+    order, founding = course.plan()._entry
+    has_label = course.labels[course.rows[order]] >= 0
+    assert has_label[:founding].sum() == has_label.sum() == 27
+    assert course.plan().pool_size(0) == 87 and len(order) == 147
+    waiting = course.rows[order[founding:]]
+    confidence, answer = study.lessons.logits[waiting].double().log_softmax(1).max(1)
+    for number in range(len(COLOURS)):
+        assert confidence[answer == number].diff().max() <= 0
+
+
+@pytest.mark.parametrize("scorer", ["confidence", "rarity", "random"])
+def test_each_scorer_ranks_the_images_its_own_way(colours, quick, scorer):
+    study, course = study_of(colours, scorer=scorer, **quick)
+    ranks = study.difficulty(scorer)
+    assert np.sort(ranks) == pytest.approx(np.linspace(0, 1, 114), abs=0.01)
+    assert np.array_equal(course.difficulty, ranks[course.rows])
+    if scorer == "rarity":
+        assert ranks.argmax() == study.lessons.rarity.argmax()
+    if scorer == "confidence":
+        best_two = study.lessons.logits.topk(2).values
+        assert ranks[(best_two[:, 0] - best_two[:, 1]).argmin()] > 0.9
+
+
+def test_an_experts_column_needs_no_teacher(colours, tmp_path):
+    files = sorted(colours.glob("train/*/*"))
+    rows = [f"{file},{file.parent.name},{row / 100}" for row, file in enumerate(files)]
+    (tmp_path / "m.csv").write_text("\n".join(["path,label,difficulty", *rows]))
+    _, course = study_of(tmp_path / "m.csv", teacher="none", scorer="column", curriculum="cba")
+    assert course.difficulty == pytest.approx(course.rows / 100)
