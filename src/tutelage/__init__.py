@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tutelage.commands.compare import compare as compare
     from tutelage.commands.distill import distill as distill
-    from tutelage.commands.distill import score as score
     from tutelage.commands.export import export_int8 as export_int8
     from tutelage.commands.predict import predict as predict
+    from tutelage.commands.score import score as score
     from tutelage.config.settings import Settings as Settings
     from tutelage.curriculum.ordering import order_samples as order_samples
     from tutelage.curriculum.presets import Curriculum as Curriculum
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from tutelage.runs.folder import Run as Run
     from tutelage.teacher.lessons import Lessons as Lessons
     from tutelage.teacher.teach import teach as teach
+    from tutelage.training.projection import ProjectedStudent as ProjectedStudent
 
 # Each name is imported on first use, so that a sampler does not cost timm, matplotlib and ONNX.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "HardToEasyCurriculumStrategy": "curriculum.strategies",
     "LessonLoader": "integrations.loader",
     "Lessons": "teacher.lessons",
+    "ProjectedStudent": "training.projection",
     "Run": "runs.folder",
     "Settings": "config.settings",
     "UserError": "errors",
@@ -48,7 +50,7 @@ _HOMES = {
     "order_samples": "curriculum.ordering",
     "predict": "commands.predict",
     "sample_loss": "papers.sample_loss",
-    "score": "commands.distill",
+    "score": "commands.score",
     "teach": "teacher.teach",
     "to_ranks": "curriculum.scorers",
 }

@@ -1,10 +1,12 @@
 """Argument parsing and printing. Each command imports what it needs, so that --help is quick."""
 
 import os
+import shlex
+import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,6 +20,7 @@ from tutelage._runtime.progress import is_first_process, say
 from tutelage.config.settings import Settings, explain
 from tutelage.errors import UserError
 from tutelage.report import wording
+from tutelage.runs.summary import ModelFigures
 
 app = App(
     name="tutelage",
@@ -54,8 +57,9 @@ def distill(
     if not is_first_process():
         return
     summary = run.summary
-    models = {name: summary[name] for name in ("teacher", "student")}
-    _print_models(models, summary["held_out"])
+    _print_models(
+        {"teacher": summary["teacher"], "student": summary["student"]}, summary["held_out"]
+    )
     if suspects := summary["counts"]["suspects"]:
         print(f"Suspect labels: {suspects:,}, marked in {run.scores}")
     print(f"Model:  {run.onnx}\nReport: {run.report}")
@@ -190,7 +194,7 @@ def _given(source: str | None, options: Settings | None) -> dict[str, Any]:
     return (options.given() if options else {}) | ({"data": source} if source else {})
 
 
-def _print_models(models: dict[str, dict[str, Any]], held_out: str) -> None:
+def _print_models(models: Mapping[str, ModelFigures], held_out: str) -> None:
     rows = [
         [role, *wording.model_cells(model)]
         for role, model in models.items()
@@ -213,8 +217,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (UserError, CycloptsError) as error:
-        cause = error.__cause__ if isinstance(error, CycloptsError) else None
+    except UserError as error:
+        _fail(f"{error}{_retry(sys.argv[1:] if arguments is None else arguments, error.retry)}")
+    except CycloptsError as error:
+        cause = error.__cause__
         _fail(explain(cause, as_option=True) if isinstance(cause, ValidationError) else str(error))
     except OSError as error:
         if not error.strerror:
@@ -223,6 +229,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         say("Stopped. The same command goes on from the last checkpoint.")
         sys.exit(130)
+
+
+def _retry(arguments: Sequence[str], options: Mapping[str, str]) -> str:
+    """The user's command with some options replaced, ready to paste."""
+    if not options:
+        return ""
+    flags = {f"--{name}": value for name, value in options.items()}
+    kept = [
+        word
+        for before, word in pairwise(["", *arguments])
+        if before not in flags and word.partition("=")[0] not in flags
+    ]
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return f":\n  {join(['tutelage', *kept, *chain(*flags.items())])}"
 
 
 def _fail(message: str) -> None:

@@ -1,5 +1,12 @@
 """The error that stands for a mistake the user can put right."""
 
+from collections.abc import Mapping
+
 
 class UserError(ValueError):
     """Names the file or option at fault and the way out. The command line exits with status 2."""
+
+    def __init__(self, *message: object, retry: Mapping[str, str] | None = None) -> None:
+        super().__init__(*message)
+        self.retry = retry or {}
+        """Options with which the same command would work."""

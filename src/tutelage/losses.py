@@ -3,8 +3,6 @@
 `labels` holds class indices, negative where a sample is unlabelled, or is None.
 """
 
-from collections.abc import Callable
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -23,7 +21,7 @@ def kd_loss(
 
     For an unlabelled sample it is the second term at full weight.
     """
-    student, teacher = _comparable(student, teacher)
+    student, teacher = _class_logits(student, teacher)
     divergence = temperature**2 * _kl(student / temperature, teacher / temperature)
     return _blend(student, labels, alpha, divergence)
 
@@ -36,7 +34,7 @@ def standardised_kd_loss(
     alpha: float = 0.3,
 ) -> Tensor:
     """KD between each sample's z-scored logits (Sun et al. 2024)."""
-    student, teacher = _comparable(student, teacher)
+    student, teacher = _class_logits(student, teacher)
     student_z, teacher_z = (F.layer_norm(z, z.shape[1:]) for z in (student, teacher))
     divergence = temperature**2 * _kl(student_z / temperature, teacher_z / temperature)
     return _blend(student, labels, alpha, divergence)
@@ -50,7 +48,7 @@ def dkd_loss(
     warm_up: float = 1.0,
 ) -> Tensor:
     """Decoupled KD (Zhao et al. 2022): the label's share and the other classes, weighed apart."""
-    student, teacher = _comparable(student, teacher)
+    student, teacher = _class_logits(student, teacher)
     target = teacher.argmax(1)
     if labels is not None:
         target = torch.where(labels < 0, target, labels)
@@ -69,7 +67,7 @@ def dkd_loss(
 
 def dist_loss(student: Tensor, teacher: Tensor, labels: Tensor | None = None) -> Tensor:
     """DIST (Huang et al. 2022): match how probabilities correlate, by sample and by class."""
-    student, teacher = _comparable(student, teacher)
+    student, teacher = _class_logits(student, teacher)
     p, q = student.softmax(1), teacher.softmax(1)
     by_sample, by_class = (
         F.cosine_similarity(p - p.mean(dim, True), q - q.mean(dim, True), dim).mean()
@@ -97,19 +95,19 @@ def cross_entropy(logits: Tensor, labels: Tensor | None) -> Tensor:
     if labels is None:
         return logits.new_zeros(len(logits), dtype=torch.float32)
     labels = labels.long().clamp(min=-1)
-    return F.cross_entropy(logits.float(), labels, ignore_index=-1, reduction="none")
+    return F.cross_entropy(class_logits(logits), labels, ignore_index=-1, reduction="none")
 
 
-Loss = Callable[[Tensor, Tensor, Tensor, float, float, float], Tensor]
-"""(student, teacher, labels, temperature, alpha, progress) -> loss"""
+def class_logits(logits: Tensor) -> Tensor:
+    """One logit a sample is the log-odds of the second of two classes."""
+    logits = logits.float()
+    if logits.ndim == 1 or logits.shape[1:] == (1,):
+        return F.pad(logits.reshape(-1, 1), (1, 0))
+    return logits
 
-# DKD warms up over the first twelfth of training, as over 20 of its paper's 240 epochs.
-LOSSES: dict[str, Loss] = {
-    "kd": lambda s, t, y, temperature, alpha, _: kd_loss(s, t, y, temperature, alpha),
-    "dkd": lambda s, t, y, temperature, _, p: dkd_loss(s, t, y, temperature, min(1, 12 * p)),
-    "dist": lambda s, t, y, *_: dist_loss(s, t, y),
-    "standardised": lambda s, t, y, temp, alpha, _: standardised_kd_loss(s, t, y, temp, alpha),
-}
+
+def _class_logits(student: Tensor, teacher: Tensor) -> tuple[Tensor, Tensor]:
+    return _comparable(class_logits(student), class_logits(teacher))
 
 
 def _comparable(student: Tensor, teacher: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,16 +1,15 @@
 """Cache keys that follow content."""
 
 import hashlib
-import inspect
 import pickle
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import nn
+
+if TYPE_CHECKING:
+    from torch import nn
 
 KEY_BYTES = 16
 
@@ -29,6 +28,8 @@ def digest(*parts: Any) -> bytes:
 
 def value_digest(value: Any) -> bytes:
     """A key for tensors and other objects, nested in any way."""
+    import torch  # Prediction needs digests, and no PyTorch.
+
     if torch.is_tensor(value):
         flat = value.detach().cpu().contiguous().flatten()
         return digest(value.dtype, value.shape, flat.view(torch.uint8).numpy())
@@ -39,24 +40,8 @@ def value_digest(value: Any) -> bytes:
     return digest(pickle.dumps(value, 5))  # only hashed, never loaded
 
 
-def module_digest(module: nn.Module) -> bytes:
-    """Changes with any weight or buffer, printed layer, or the user's own code and settings."""
+def module_digest(module: "nn.Module") -> bytes:
+    """Changes with any weight, buffer or printed layer."""
     structure = re.sub(r" at 0x[0-9a-f]+", "", repr(module))
-    own = [_own_behaviour(part) for part in module.modules() if not _is_library(part)]
-    return digest(structure, value_digest([module.state_dict(), list(module.buffers()), own]))
-
-
-def _is_library(module: nn.Module) -> bool:
-    return type(module).__module__.split(".")[0] in ("torch", "timm", "transformers", "tutelage")
-
-
-def _own_behaviour(module: nn.Module) -> list[Any]:
-    """What a repr leaves out. Integers are left out here too: they often count calls."""
-    parts: list[Any] = [
-        (name, value)
-        for name, value in vars(module).items()
-        if name != "training" and isinstance(value, str | float | bool | torch.Tensor)
-    ]
-    with suppress(OSError, TypeError):  # Code typed at a prompt has no source.
-        parts.append(inspect.getsource(type(module).forward))
-    return parts
+    # Stored runs name their teacher by this digest, so the empty list stays.
+    return digest(structure, value_digest([module.state_dict(), list(module.buffers()), []]))

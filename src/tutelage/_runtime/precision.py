@@ -1,6 +1,7 @@
 """bfloat16, where the hardware has it. Emulated, it is many times slower than float32."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -25,3 +26,10 @@ def mixed_precision(device: torch.device, enabled: bool = True) -> AbstractConte
     if enabled and has_bfloat16(device):
         return torch.autocast(device.type, torch.bfloat16)
     return nullcontext()
+
+
+@contextmanager
+def with_gradients() -> Iterator[None]:
+    """Undo a caller's `no_grad` or `inference_mode`, under which nothing could be fitted."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield

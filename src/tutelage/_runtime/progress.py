@@ -72,3 +72,12 @@ def progress(stage: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
 
     with bar:
         yield advance
+
+
+def say_cases(problem: str, cases: list[str], most: int = 10) -> None:
+    if cases:
+        say(f"{len(cases):,} {'image is' if len(cases) == 1 else 'images are'} {problem}:")
+        for case in cases[:most]:
+            say(f"  {case}")
+        if len(cases) > most:
+            say(f"  and {len(cases) - most:,} more")

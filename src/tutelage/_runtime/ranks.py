@@ -1,6 +1,5 @@
 """The device that this process computes on, and its peers under `torchrun`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from tutelage.errors import UserError
+from tutelage._runtime.devices import pick_device
 
 # Ranks wait while the first one fits the teacher's head, which takes long on a big data set.
 PATIENCE = timedelta(hours=24)
@@ -21,6 +20,8 @@ class World:
     device: torch.device
     rank: int = 0
     size: int = 1
+    group: Any = None
+    """The process group that values are gathered over, if not the default one."""
 
     @property
     def is_first(self) -> bool:
@@ -33,7 +34,7 @@ class World:
         """Every rank's value, on every rank."""
         values = [value] * self.size
         if self.size > 1:
-            dist.all_gather_object(values, value)
+            dist.all_gather_object(values, value, self.group)
         return values
 
     def agree(self, value: Any) -> Any:
@@ -47,24 +48,6 @@ class World:
         if self.size > 1:
             dist.all_reduce(tensor)
         return tensor
-
-
-def pick_device(name: str) -> torch.device:
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    if name == "auto":
-        name = accelerator.type if accelerator else "cpu"
-    try:
-        device = torch.device(name)
-    except RuntimeError:
-        raise UserError(f"--device {name} is unknown; use auto, cpu, cuda, cuda:N or mps") from None
-    if device.type == "cpu":
-        return device
-    if accelerator and accelerator.type == device.type:
-        index = int(os.environ.get("LOCAL_RANK", 0)) if device.index is None else device.index
-        if index < torch.accelerator.device_count():
-            return torch.device(device.type, index)
-        name = f"{device.type}:{index}"
-    raise UserError(f"--device: this machine has no {name}; use --device cpu, or fewer processes")
 
 
 @contextmanager
@@ -82,3 +65,15 @@ def joined(device_name: str) -> Iterator[World]:
     yield World(device, dist.get_rank(), dist.get_world_size())
     if ours:
         dist.destroy_process_group()
+
+
+@contextmanager
+def as_guest(device_name: str) -> Iterator[World]:
+    """Work among the caller's processes, over a group of our own that has the patience for it."""
+    device = pick_device(device_name, shared=True)
+    if not (dist.is_available() and dist.is_initialized()):
+        yield World(device)
+        return
+    group = dist.new_group(backend="gloo", timeout=PATIENCE)
+    yield World(device, dist.get_rank(), dist.get_world_size(), group)
+    dist.destroy_process_group(group)

@@ -1,7 +1,7 @@
 """Runs every arm with every seed, on one teacher pass, and keeps each result as it comes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,33 +9,42 @@ import joblib
 import numpy as np
 import torch
 
+from tutelage._runtime.devices import pick_device
 from tutelage._runtime.files import read_json, write_json
+from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.progress import progress, quiet, say
-from tutelage._runtime.ranks import World, pick_device
+from tutelage._runtime.ranks import World
+from tutelage.commands import resuming
 from tutelage.commands.measurement import describe_teacher
-from tutelage.commands.preparation import Study
-from tutelage.commands.student_training import Course, train_student
+from tutelage.commands.preparation import Prepared, load_inputs, prepare, take_module
+from tutelage.commands.student_training import TrainingJob, make_job, train_student
 from tutelage.config.arms import Experiment, plan_experiment
-from tutelage.config.resolve import check, choose_student, uses_teacher
+from tutelage.config.resolve import StudentChoice, check, uses_teacher
 from tutelage.errors import UserError
 from tutelage.process import tune_process
 from tutelage.report.compare_page import write_comparison_report
-from tutelage.runs.folder import FORMAT, Run, locked
+from tutelage.runs.folder import Run
+from tutelage.runs.ownership import locked, require_same_settings, taken_error
 from tutelage.runs.statistics import paired_difference
+from tutelage.runs.summary import FORMAT, Arm, Comparison
 
 WORKERS_ON_A_GPU = 4
 
 
 class Trial(NamedTuple):
     arm: str
-    course: Course
-    folder: Path
+    job: TrainingJob
+    store: Run
+
+    def is_measured_on(self, split: str) -> bool:
+        return self.result.exists() and f"{split}_accuracy" in read_json(self.result)["history"][0]
 
     @property
     def result(self) -> Path:
-        return self.folder / f"seed-{self.course.settings.seed}.json"
+        return self.store.path / f"seed-{self.job.recipe.seed}.json"
 
 
+@with_gradients()
 def compare(
     data: str | Path | None = None,
     out: str | Path = "runs/compare",
@@ -48,48 +57,62 @@ def compare(
     workers: int | None = None,
     config: str | Path | None = None,
     **options: Any,
-) -> dict[str, Any]:
+) -> Comparison:
     """Return what compare.json holds. The same call resumes, and runs only what is new."""
     if torch.distributed.is_torchelastic_launched():
         raise UserError("compare starts its own processes; run it without torchrun")
     if workers is not None and workers < 1:
         raise UserError(f"--workers must be at least 1, not {workers}")
-    folder = Path(out)
+    folder, module = Path(out), take_module(options)
     experiment = plan_experiment(options | {"data": data}, config, recipe, arms, seeds, reference)
-    stores = {name: Run(folder / "arms" / name) for name in experiment.arms}
-    if Run(folder).report.exists() and not (folder / "arms").exists():
-        raise UserError(f"{Run(folder).report} is not from a comparison; choose another --out")
-    for name, settings in experiment.arms.items():
+    asked = {name: arm.model_copy(update={"seed": 0}) for name, arm in experiment.arms.items()}
+    stores = {name: Run(folder / "arms" / name) for name in asked}
+    ours = (Run(folder).report, folder / "compare.json", folder / "plots")
+    if (taken := [file for file in ours if file.exists()]) and not (folder / "arms").exists():
+        raise taken_error(f"{taken[0]} is not from a comparison", folder)
+    for name, settings in asked.items():
         check(settings)
-        stores[name].check(settings.model_copy(update={"seed": 0}), {})
-    world = World(pick_device(experiment.shared.device))
+        require_same_settings(stores[name], settings, folder)
+
+    def students(image_side: int) -> list[StudentChoice]:
+        return [resuming.student(stores[name], asked[name], image_side) for name in asked]
+
+    world, scorers = (
+        World(pick_device(experiment.shared.device)),
+        [a.scorer for a in asked.values()],
+    )
     with locked(folder, experiment.shared.data):
-        study = Study(experiment.shared, [arm.scorer for arm in experiment.arms.values()], world)
-        asked = {
-            name: choose_student(study.resolved(arm), study.image_side).model_copy(
-                update={"seed": 0}
-            )
-            for name, arm in experiment.arms.items()
-        }
-        study.load(list(asked.values()))
-        held_out = held_out or study.data.held_out_name
-        if held_out not in ("val", "test") or not study.data.counts()[held_out]:
+        inputs = load_inputs(experiment.shared, module, scorers, students, world)
+        if held_out not in (None, "val", *{"test"}.intersection(inputs.images.given_splits)):
             raise UserError(f"--held-out {held_out}: the data has no such split")
-        for name, settings in asked.items():
-            stores[name].check(settings, study.fingerprints())
-        study.consult_teacher()
+        earlier = [resuming.earlier_splits(store, inputs, folder) for store in stores.values()]
+        prepared = prepare(inputs, world, next(filter(None, earlier), None))
+        held_out = held_out or prepared.splits.held_out_name
+        watched = {"val": prepared.splits.val}
+        if held_out == "test":  # While settings are chosen on val, the test split stays unseen.
+            watched["test"] = prepared.splits.test
+        if not len(watched[held_out]):
+            raise UserError(f"--held-out {held_out}: the data has no such split")
 
-        trials, reasons = [], {}
-        for name, settings in asked.items():
-            course, reasons[name] = study.course(settings, watched=["val", "test"])
-            stores[name].claim(course.settings, study.fingerprints())
+        trials = []
+        for name, store in stores.items():
+            job = make_job(resuming.decide(store, asked[name], prepared), prepared, watched)
             for seed in experiment.seeds:
-                seeded = replace(course, settings=course.settings.model_copy(update={"seed": seed}))
-                trials.append(Trial(name, seeded, stores[name].path))
-        seconds = _longest_seconds(folder, study.seconds)
-        _run_all(sorted(trials, key=lambda trial: trial.course.settings.seed), world, workers)
+                trials.append(Trial(name, replace(job, recipe=job.recipe.with_seed(seed)), store))
+        seconds = _longest_seconds(folder, prepared.seconds)
+        _run_all(sorted(trials, key=lambda trial: trial.job.recipe.seed), held_out, world, workers)
 
-        comparison = _gather(experiment, study, trials, reasons, held_out) | {"seconds": seconds}
+        comparison: Comparison = {
+            "format": FORMAT,
+            "held_out": held_out,
+            "counts": prepared.counts(),
+            "seeds": experiment.seeds,
+            "reference": experiment.reference,
+            "teacher": describe_teacher(prepared, watched[held_out]),
+            "device": world.device.type,
+            "seconds": seconds,
+            "arms": _gather(experiment, prepared, trials, held_out),
+        }
         write_json(folder / "compare.json", comparison)
         write_comparison_report(folder)
     return comparison
@@ -104,8 +127,8 @@ def _longest_seconds(folder: Path, seconds: dict[str, float]) -> dict[str, float
     return longest
 
 
-def _run_all(trials: list[Trial], world: World, workers: int | None) -> None:
-    todo = [trial for trial in trials if not trial.result.exists()]
+def _run_all(trials: list[Trial], split: str, world: World, workers: int | None) -> None:
+    todo = [trial for trial in trials if not trial.is_measured_on(split)]
     say(f"Runs: {len(todo)} to do, {len(trials) - len(todo)} already done")
     if not todo:
         return
@@ -131,25 +154,25 @@ def _run(trial: Trial, world: World, threads: int) -> str:
     torch.set_num_threads(threads)
     checkpoint = trial.result.with_suffix(".safetensors")
     with quiet():
-        _, record = train_student(trial.course, checkpoint, world, lambda row: None)
+        _, record = train_student(trial.job, checkpoint, world, lambda row: None)
     write_json(trial.result, {"steps": record.step, "history": record.history})
     checkpoint.unlink(missing_ok=True)
     last = record.history[-1]
-    found = [f"{name} {last[f'{name}_accuracy']:.1%}" for name in trial.course.watched]
-    return f"{trial.arm}, seed {trial.course.settings.seed}: {', '.join(found)}"
+    found = [f"{name} {last[f'{name}_accuracy']:.1%}" for name in trial.job.watched]
+    return f"{trial.arm}, seed {trial.job.recipe.seed}: {', '.join(found)}"
 
 
 def _gather(
-    experiment: Experiment, study: Study, trials: list[Trial], reasons: dict[str, str], split: str
-) -> dict[str, Any]:
-    size, arms = study.data.counts()[split], {}
+    experiment: Experiment, prepared: Prepared, trials: list[Trial], split: str
+) -> dict[str, Arm]:
+    arms: dict[str, Arm] = {}
     for name in experiment.arms:
         own = [trial for trial in trials if trial.arm == name]
-        results = [read_json(trial.result) for trial in own]
+        recipe, results = own[0].job.recipe, [read_json(trial.result) for trial in own]
+        watched = [f"{each}_accuracy" for each in own[0].job.watched]
         curves = {
             key: [[row[key] for row in result["history"]] for result in results]
-            for key in results[0]["history"][0]
-            if key != "epoch"
+            for key in ("loss", "train_accuracy", *watched, "seconds")
         }
         accuracy = [curve[-1] for curve in curves[f"{split}_accuracy"]]
         arms[name] = {
@@ -158,24 +181,13 @@ def _gather(
             "spread": float(np.std(accuracy, ddof=1)) if len(accuracy) > 1 else None,
             "steps": results[0]["steps"],
             "train_seconds": float(np.mean([curve[-1] for curve in curves["seconds"]])),
-            "uses_teacher": study.advice is not None and uses_teacher(own[0].course.settings),
-            "reason": reasons[name],
-            "settings": own[0].course.settings.model_dump(exclude_none=True, exclude={"seed"}),
+            "uses_teacher": bool(prepared.lessons) and uses_teacher(recipe.teaching, recipe.scorer),
+            "reason": recipe.teaching.reason,
+            "settings": {k: value for k, value in own[0].store.settings.items() if k != "seed"},
             "curves": curves,
         }
-    base = arms[experiment.reference]["accuracy"]
+    base, size = arms[experiment.reference]["accuracy"], len(trials[0].job.watched[split])
     for name, arm in arms.items():
         if name != experiment.reference:
-            arm["difference"] = asdict(
-                paired_difference(arm["accuracy"], base, len(arms) - 1, size)
-            )
-    return {
-        "format": FORMAT,
-        "held_out": split,
-        "counts": study.data.counts(),
-        "seeds": experiment.seeds,
-        "reference": experiment.reference,
-        "teacher": describe_teacher(study),
-        "device": study.world.device.type,
-        "arms": arms,
-    }
+            arm["difference"] = paired_difference(arm["accuracy"], base, len(arms) - 1, size)
+    return arms

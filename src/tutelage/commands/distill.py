@@ -1,31 +1,36 @@
-"""distill and score: source -> images -> teacher -> lessons -> curriculum -> training -> files."""
+"""distill: source -> images -> teacher -> lessons -> recipe -> training -> files."""
 
 import time
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
-from tutelage._runtime.files import require_writable, write_json
+from tutelage._runtime.devices import seeded
+from tutelage._runtime.files import write_json
+from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import joined
 from tutelage._runtime.tensor_file import write_tensors
+from tutelage.commands import resuming
 from tutelage.commands.gallery import make_gallery
 from tutelage.commands.measurement import summarise
-from tutelage.commands.preparation import Study
-from tutelage.commands.student_training import train_student
-from tutelage.config.resolve import check, choose_student
+from tutelage.commands.preparation import Inputs, load_inputs, prepare, take_module
+from tutelage.commands.score import write_review
+from tutelage.commands.student_training import make_job, train_student
+from tutelage.config.resolve import check
 from tutelage.config.settings import load_settings
-from tutelage.errors import UserError
 from tutelage.export.onnx_file import export_onnx
+from tutelage.models.students import read_student
 from tutelage.report.run_page import write_report
-from tutelage.runs.folder import Run, locked
-from tutelage.runs.scores import write_scores
-from tutelage.teacher.lessons import Lessons
+from tutelage.runs.folder import Run
+from tutelage.runs.ownership import locked, require_same_settings
+
+EXPORT_CHECK_IMAGES = 7
 
 
+@with_gradients()
 def distill(
     data: str | Path | None = None,
     out: str | Path | None = None,
@@ -33,40 +38,50 @@ def distill(
     config: str | Path | None = None,
     **options: Any,
 ) -> Run:
-    """Train and export a student. `options` are those of `Settings`; the same call resumes."""
-    began, asked = time.perf_counter(), load_settings(config, options | {"data": data})
+    """Train and export a student. `options` are those of `Settings`; the same call resumes.
+
+    `teacher` may also be an `nn.Module` that takes a batch of images.
+    """
+    began, module = time.perf_counter(), take_module(options)
+    asked = load_settings(config, options | {"data": data})
     run = Run(Path(out) if out else Path("runs", Path(asked.data or "").absolute().stem))
     check(asked)
-    run.check(asked, {})
+    require_same_settings(run, asked, run.path)
     with (
         joined(asked.device) as world,
         locked(run.path, asked.data) if world.is_first else nullcontext(),
     ):
-        study = Study(asked, [asked.scorer], world)
-        settings = choose_student(study.settings, study.image_side)
-        study.load([settings])
-        run.check(settings, study.fingerprints())
-        study.consult_teacher()
-        course, reason = study.course(settings, watched=["val"])
-        run.check(course.settings, {})
-        if world.agree(run.is_finished):
+        inputs = load_inputs(
+            asked, module, [asked.scorer], lambda side: [resuming.student(run, asked, side)], world
+        )
+        splits = resuming.earlier_splits(run, inputs, run.path)
+        if world.agree(run.is_finished and run.weights.exists()):
             say(f"{run.path} already holds this run.")
+            if world.is_first:
+                _restore_lost_files(run, inputs)
+            world.wait()
             return run
-        say(f"Curriculum {reason}")
-        if world.is_first:
-            run.claim(course.settings, study.fingerprints())
-            write_scores(study, run.scores)
+        if world.agree(run.config.exists() and not run.recipe_file.exists()):
+            splits = None
+            if world.is_first:
+                _start_again(run)
+        prepared = prepare(inputs, world, splits)
+        recipe = world.agree(world.is_first and resuming.decide(run, asked, prepared))
+        say(f"Curriculum {recipe.teaching.reason}")
         if run.checkpoint.exists():
             say("Resuming from the last checkpoint")
-        student, record = train_student(course, run.checkpoint, world, _say_epoch)
         if world.is_first:
-            classes, side = study.data.classes, course.settings.image_size
-            facts = {"student": settings.student, "classes": classes, "image_size": side}
+            write_review(prepared, recipe.scorer, run.scores)
+        job = make_job(recipe, prepared, watched={"val": prepared.splits.val})
+        student, record = train_student(job, run.checkpoint, world, _say_epoch)
+        if world.is_first:
+            classes = inputs.images.classes
+            facts = {"student": recipe.student, "classes": classes, "image_size": recipe.image_side}
             write_tensors(run.weights, student.state_dict(), facts)
             say("Exporting")
-            export_onnx(student, classes, course.pixels[course.rows[:7]], run.onnx)
-            summary = summarise(run, study, course, reason, student, record)
-            write_json(run.gallery, make_gallery(study, course))
+            export_onnx(student, classes, job.pixels[job.rows[:EXPORT_CHECK_IMAGES]], run.onnx)
+            summary = summarise(run, prepared, job, student, record, world)
+            write_json(run.gallery_file, make_gallery(prepared, job))
             summary["seconds"]["total"] = time.perf_counter() - began + record.earlier_seconds
             write_json(run.summary_file, summary)
             write_report(run)
@@ -75,27 +90,21 @@ def distill(
     return run
 
 
-def score(
-    data: str | Path | None = None,
-    out: str | Path = "scores.csv",
-    *,
-    config: str | Path | None = None,
-    **options: Any,
-) -> Lessons:
-    """Write every image's difficulty and label review. The lessons' rows are the file's."""
-    settings, file = load_settings(config, options | {"data": data}), Path(out)
-    if settings.teacher == "none":
-        raise UserError("scoring needs a teacher; leave out --teacher none")
-    require_writable(file)
-    with joined(settings.device) as world:
-        study = Study(settings, [settings.scorer], world)
-        study.load()
-        study.consult_teacher()
-        if world.is_first:
-            write_scores(study, file)
-        world.wait()
-    assert study.lessons
-    return replace(study.lessons, difficulty=torch.from_numpy(study.difficulty(settings.scorer)))
+def _restore_lost_files(run: Run, inputs: Inputs) -> None:
+    if not run.onnx.exists():
+        say(f"Exporting {run.onnx} again")
+        pixels = inputs.images.views[run.summary["student"]["image_size"]]
+        sample = pixels[np.arange(min(EXPORT_CHECK_IMAGES, len(inputs.images.entries)))]
+        with seeded(0):
+            export_onnx(read_student(run.weights), inputs.images.classes, sample, run.onnx)
+    if not run.report.exists() and run.gallery_file.exists():
+        write_report(run)
+
+
+def _start_again(run: Run) -> None:
+    say(f"An earlier version of Tutelage left {run.path} unfinished. Training starts again.")
+    for file in (run.checkpoint, run.summary_file, run.config):
+        file.unlink(missing_ok=True)
 
 
 def _say_epoch(row: dict[str, float]) -> None:

@@ -2,21 +2,18 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tutelage._runtime.files import replacing, require_writable, write_json
-from tutelage._runtime.ranks import World, pick_device
-from tutelage.config.settings import parse_settings
+from tutelage.commands.run_images import RunImages, find_run_images
 from tutelage.curriculum.ordering import order_samples
-from tutelage.data.splits import copy_groups
 from tutelage.errors import UserError
 from tutelage.export.classifier import Classifier, latency_ms
 from tutelage.export.quantiser import Quantiser
-from tutelage.images.image_set import Dataset, list_entries, load_dataset
 from tutelage.report.run_page import write_report
 from tutelage.runs.folder import Run
+from tutelage.runs.summary import ModelFigures
 
 MOST_DROP = 0.01
 CALIBRATION_IMAGES = 256
@@ -24,7 +21,7 @@ CHECK_IMAGES = 2000
 FEWEST_CHECK_IMAGES = 200
 
 
-def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[str, Any]:
+def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[str, ModelFigures]:
     """Write RUN/student.int8.onnx, and return its figures beside the float model's.
 
     How much to quantise is chosen without the test split, which only passes or fails the result.
@@ -32,22 +29,22 @@ def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[s
     run = run if isinstance(run, Run) else Run(Path(run))
     summary, original = run.summary, Classifier(run.onnx)
     require_writable(run.int8)
-    images = _images_of(run, data, original.side)
-    pixels, truth = images.views[original.side], images.labels[images.held_out]
+    images = find_run_images(run, data, original.side)
+    pixels, truth = images.pixels, images.labels[images.held_out]
     calibration = _from_every_class(images, CALIBRATION_IMAGES)
     checks = np.concatenate([images.val, np.random.default_rng(0).permutation(images.train)])
     # The student is too sure of its training images for them to show harm, so they only fill up.
     checks = checks[: np.clip(len(images.val), FEWEST_CHECK_IMAGES, CHECK_IMAGES)]
 
-    def figures(file: Path) -> dict[str, float]:
+    def measure(file: Path) -> ModelFigures:
         accuracy = float((Classifier(file).classify(pixels, images.held_out) == truth).mean())
         return {"accuracy": accuracy, "bytes": file.stat().st_size, "latency_ms": latency_ms(file)}
 
     with tempfile.TemporaryDirectory() as folder, replacing(run.int8) as scratch:
         quantiser = Quantiser(run.onnx, Path(folder), pixels, calibration, checks)
         scratch.write_bytes(quantiser.best_file().read_bytes())
-        found = {"float": figures(run.onnx), "int8": figures(scratch)}
-        before, after = found["float"]["accuracy"], found["int8"]["accuracy"]
+        found = {"float": measure(run.onnx), "int8": measure(scratch)}
+        before, after = (figures["accuracy"] or 0 for figures in found.values())
         if before - after > MOST_DROP + 1e-9:
             raise UserError(
                 f"int8 takes this student from {before:.1%} to {after:.1%}, a drop of over 1 "
@@ -58,21 +55,8 @@ def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[s
     return found
 
 
-def _images_of(run: Run, moved: str | Path | None, side: int) -> Dataset:
-    settings = parse_settings(run.settings | ({"data": moved} if moved else {}))
-    way_out = "export needs the images that the run was trained on; give their place as --data"
-    try:
-        entries = list_entries(settings, with_difficulty=settings.scorer == "column")
-    except UserError as error:
-        raise UserError(f"{way_out}. {error}") from None
-    images = load_dataset(entries, [side], settings.val_share, World(pick_device("cpu")))
-    if images.classes != run.summary["classes"] or not len(images.held_out):
-        raise UserError(f"{settings.data} has other classes or splits now: {way_out}")
-    return images
-
-
-def _from_every_class(images: Dataset, count: int) -> np.ndarray:
+def _from_every_class(images: RunImages, count: int) -> np.ndarray:
     rows, labels = images.train, images.labels[images.train]
-    dealt = order_samples(copy_groups(images.digests)[rows], labels, "cba")
+    dealt = order_samples(np.zeros(len(rows)), labels, "balanced")
     firsts = np.unique(labels[dealt], return_index=True)[1]
     return rows[np.union1d(dealt[firsts], dealt[:count])]

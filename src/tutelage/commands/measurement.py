@@ -1,92 +1,100 @@
-"""summary.json: what a run measured."""
+"""Measures a finished student and its teacher, for summary.json."""
 
 import platform
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
+from tutelage._runtime.blocks import by_rows
+from tutelage._runtime.cached_files import cached
+from tutelage._runtime.devices import evaluating
 from tutelage._runtime.digests import digest
 from tutelage._runtime.files import cache_folder, read_json, write_json
 from tutelage._runtime.progress import say
-from tutelage.commands.preparation import Study
-from tutelage.commands.student_training import Course
+from tutelage._runtime.ranks import World
+from tutelage.commands.preparation import Prepared, twin_paths
+from tutelage.commands.student_training import TrainingJob
 from tutelage.export.classifier import Classifier, latency_ms
 from tutelage.export.onnx_file import trace
-from tutelage.models.teachers import Backbone
-from tutelage.runs.folder import FORMAT, Run
+from tutelage.models.image_teacher import ImageTeacher
+from tutelage.runs.folder import Run
 from tutelage.runs.statistics import accuracy_interval
+from tutelage.runs.summary import FORMAT, ModelFigures, Summary, TeacherFigures
 from tutelage.training.loop import Record
 
 TRACE_POINTS = 100
 
 
 def summarise(
-    run: Run, study: Study, course: Course, reason: str, student: nn.Module, record: Record
-) -> dict[str, Any]:
+    run: Run, prepared: Prepared, job: TrainingJob, student: nn.Module, record: Record, world: World
+) -> Summary:
     """The student's figures are those of its ONNX file, which is what users ship."""
-    data, settings, plan = study.data, course.settings, course.plan()
-    truth = data.labels[data.held_out]
-    answers = Classifier(run.onnx).classify(course.pixels, data.held_out)
+    images, splits, recipe, plan = prepared.images, prepared.splits, job.recipe, job.plan()
+    truth, trained = images.labels[splits.held_out], images.labels[splits.train]
+    answers = Classifier(run.onnx).classify(job.pixels, splits.held_out)
     confusions = Counter(zip(truth.tolist(), answers.tolist(), strict=True))
     positions = [plan.total * point // TRACE_POINTS for point in range(TRACE_POINTS)]
-    trained = data.labels[data.train]
+    teacher = describe_teacher(prepared)
+    if prepared.inputs.teacher:
+        teacher.update(_cost(prepared.inputs.teacher))
     return {
         "format": FORMAT,
-        "classes": data.classes,
-        "counts": data.counts()
-        | {"suspects": int(study.lessons.suspect.sum()) if study.lessons else 0},
-        "held_out": data.held_out_name,
-        "teacher": describe_teacher(study) | (_cost(study.backbone) if study.backbone else {}),
+        "classes": images.classes,
+        "counts": prepared.counts(),
+        "held_out": splits.held_out_name,
+        "teacher": teacher,
         "student": {
-            "name": settings.student,
-            "image_size": settings.image_size,
-            **_accuracies(answers, truth, len(data.classes)),
+            "name": recipe.student,
+            "image_size": recipe.image_side,
+            **_accuracies(answers, truth, job.classes),
             "parameters": _parameters(student),
             "bytes": run.onnx.stat().st_size,
             "latency_ms": latency_ms(run.onnx),
         },
         "steps": record.step,
         "train_images_per_second": plan.total / record.seconds,
-        "seconds": study.seconds | {"train": record.seconds},
-        "device": study.world.device.type,
-        "processes": study.world.size,
+        "seconds": prepared.seconds | {"train": record.seconds},
+        "device": world.device.type,
+        "processes": world.size,
         "curriculum": {
-            "reason": reason,
+            "reason": recipe.teaching.reason,
             "pool": [plan.pool_size(position) / plan.size for position in positions],
             "temperature": [plan.temperature(position) for position in positions],
         },
         "history": record.history,
         "class_counts": {
-            "train": np.bincount(trained[trained >= 0], minlength=len(data.classes)).tolist(),
-            "held_out": np.bincount(truth, minlength=len(data.classes)).tolist(),
+            "train": np.bincount(trained[trained >= 0], minlength=job.classes).tolist(),
+            "held_out": np.bincount(truth, minlength=job.classes).tolist(),
         },
         "confusions": [[*pair, count] for pair, count in confusions.most_common()],
-        "skipped": data.skipped,
-        "duplicates": data.duplicates,
+        "skipped": images.skipped,
+        "duplicates": twin_paths(images, splits),
     }
 
 
-def describe_teacher(study: Study) -> dict[str, Any]:
-    if not (study.backbone and study.advice):
+def describe_teacher(prepared: Prepared, rows: np.ndarray | None = None) -> TeacherFigures:
+    """On some rows: by default, the held-out split."""
+    teacher, lessons, images = prepared.inputs.teacher, prepared.lessons, prepared.images
+    if not (teacher and lessons):
         return {"name": "none", "accuracy": None}
-    data, lessons = study.data, study.advice.lessons
-    answers, truth = study.teacher_answers(data.held_out), data.labels[data.held_out]
+    rows = prepared.splits.held_out if rows is None else rows
+    answers = by_rows(lambda some: lessons.logits[some].argmax(1), *lessons.logits.shape).numpy()
     return {
-        "name": Path(study.settings.teacher).name,
-        "image_size": study.backbone.side,
-        **_accuracies(answers, truth, len(data.classes)),
+        "name": Path(prepared.inputs.settings.teacher).name,
+        "image_size": teacher.side,
+        **_accuracies(answers[rows], images.labels[rows], len(images.classes)),
         "out_of_fold_accuracy": lessons.accuracy,
         "near_chance": lessons.near_chance,
         "label_noise": lessons.noise,
-        "scoring_teacher": study.advice.layer_facts,
+        "scoring_teacher": prepared.scoring_teacher,
     }
 
 
-def _accuracies(answers: np.ndarray, truth: np.ndarray, classes: int) -> dict[str, Any]:
+def _accuracies(answers: np.ndarray, truth: np.ndarray, classes: int) -> ModelFigures:
     right = np.bincount(truth[answers == truth], minlength=classes)
     sizes = np.bincount(truth, minlength=classes)
     return {
@@ -100,19 +108,25 @@ def _parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def _cost(backbone: Backbone) -> dict[str, Any]:
+def _cost(teacher: ImageTeacher) -> TeacherFigures:
     """The teacher is timed as the student is, in ONNX Runtime, but only once on each machine."""
-    file = cache_folder() / "latencies" / f"{digest(backbone.key, platform.node()).hex()}.json"
-    if not file.exists():
+
+    def time_it(file: Path) -> None:
         say("Timing the teacher")
-        with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
+        with (
+            tempfile.TemporaryDirectory(dir=cache_folder()) as folder,
+            evaluating(teacher.module, torch.device("cpu")),
+        ):
             exported = Path(folder) / "teacher.onnx"
             try:
-                trace(backbone.model, backbone.side, any_batch=False).save(exported)
+                trace(teacher.module, teacher.side, any_batch=False).save(exported)
                 latency = latency_ms(exported)
-            except Exception as error:  # Not every timm model exports, and the run can do without.
+            except Exception as error:  # Not every model exports, and the run can do without.
                 say(f"The teacher's latency is unknown: its export failed ({type(error).__name__})")
                 latency = None
         write_json(file, latency)
-    parameters = _parameters(backbone.model)
-    return {"parameters": parameters, "bytes": 4 * parameters, "latency_ms": read_json(file)}
+
+    key = digest(teacher.identity, platform.node()).hex()
+    latency = read_json(cached(cache_folder() / "latencies" / f"{key}.json", time_it))
+    parameters = _parameters(teacher.module)
+    return {"parameters": parameters, "bytes": 4 * parameters, "latency_ms": latency}

@@ -1,143 +1,204 @@
-"""The stages that every command shares: source -> images -> teacher -> lessons."""
+"""What the commands share: source -> images -> teacher -> lessons.
+
+Each step checks all that it can before the next, slower one.
+"""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+from torch import nn
 
-from tutelage._runtime.blocks import by_rows
-from tutelage._runtime.progress import say
+from tutelage._runtime.devices import device_name, seeded
+from tutelage._runtime.progress import say, say_cases
 from tutelage._runtime.ranks import World
-from tutelage.commands.student_training import Course
-from tutelage.config.resolve import choose_training
-from tutelage.config.settings import PATH_SETTINGS, Settings
-from tutelage.curriculum.scorers import to_ranks
-from tutelage.data.splits import copy_groups
+from tutelage._runtime.rows import Rows
+from tutelage.config.methods import IMAGE_SCORERS, load_method
+from tutelage.config.resolve import Findings, StudentChoice
+from tutelage.config.settings import MODULE_PREFIX, PATH_SETTINGS, Settings
+from tutelage.data.catalogue import class_names, list_entries
+from tutelage.data.splits import Splits, copy_groups, make_splits
 from tutelage.errors import UserError
-from tutelage.images.image_set import Dataset, list_entries, load_dataset
+from tutelage.images.image_set import ImageSet, load_images
+from tutelage.images.scorers import Scorer, ScorerInputs, Scores
 from tutelage.images.store import typical_side
 from tutelage.images.symmetry import has_handedness
+from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.students import create_student
-from tutelage.models.teachers import Backbone, load_backbone
-from tutelage.teacher.consult import LAYER_SCORERS, Advice, consult
+from tutelage.models.teachers import adopt_teacher, load_teacher
+from tutelage.runs.summary import Counts, ScoringTeacher
+from tutelage.teacher.cached_lessons import lessons_file
+from tutelage.teacher.difficulty import lesson_difficulty
 from tutelage.teacher.lessons import Lessons
+from tutelage.teacher.outputs import teacher_outputs
+from tutelage.teacher.own_head import HeadChoice
+from tutelage.teacher.protocol import FEATURES, Samples
 
 
-class Study:
-    """A data set and its teacher. Each stage checks all it can before the next, slower one."""
+@dataclass(frozen=True)
+class Inputs:
+    """The images and the teacher, loaded and checked. The teacher has not run."""
 
-    data: Dataset
+    settings: Settings
+    images: ImageSet
+    image_side: int
+    teacher: ImageTeacher | None
+    scorers: Collection[str]
+    seconds: float
 
-    def __init__(self, settings: Settings, scorers: Sequence[str], world: World) -> None:
-        self._began = time.perf_counter()
-        self.world, self.scorers = world, scorers
-        self.entries = list_entries(settings, with_difficulty="column" in scorers)
-        trained_on = [entry.file for entry in self.entries if entry.split != "test"]
-        self.image_side = typical_side(trained_on)
-        self.backbone: Backbone | None = None
-        self.advice: Advice | None = None
-        if settings.teacher != "none":
-            self.backbone = load_backbone(settings, self.image_side)
-        self.settings = self.resolved(settings)
-        self.seconds = {"load": 0.0, "teacher": 0.0}
-
-    def resolved(self, settings: Settings) -> Settings:
+    def located(self, asked: Settings) -> Settings:
         """With the teacher's size, and with paths that hold from any working folder."""
-        places = {key: Path(place) for key in PATH_SETTINGS if (place := getattr(settings, key))}
+        places = {key: Path(place) for key in PATH_SETTINGS if (place := getattr(asked, key))}
         absolute = {key: str(place.absolute()) for key, place in places.items() if place.exists()}
-        size = self.backbone.side if self.backbone else None
-        return settings.model_copy(update=absolute).with_defaults(teacher_size=size)
+        size = Settings(teacher_size=self.teacher.side) if self.teacher else Settings()
+        return asked.model_copy(update=absolute).over(size)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """All that is known before a student trains."""
+
+    inputs: Inputs
+    splits: Splits
+    lessons: Lessons | None
+    lessons_file: Path | None
+    difficulty: Mapping[str, np.ndarray]
+    """By scorer, for every image; NaN where there is none."""
+    scoring_teacher: ScoringTeacher | None
+    seconds: dict[str, float]
 
     @property
-    def lessons(self) -> Lessons | None:
-        return self.advice.lessons if self.advice else None
+    def images(self) -> ImageSet:
+        return self.inputs.images
 
-    @property
-    def teacher_side(self) -> int:
-        """The stored view that the teacher looks at."""
-        return min(self.image_side, self.backbone.side) if self.backbone else self.image_side
+    def findings(self, student: StudentChoice, ask_handedness: bool) -> Findings:
+        rows, labels = self.splits.train, self.images.labels
+        handed = ask_handedness and has_handedness(self.images.views[student.side], rows, labels)
+        unlabelled = float((labels[rows] < 0).mean())
+        return Findings(self.inputs.image_side, len(rows), unlabelled, handed, self.lessons)
 
-    def load(self, students: Sequence[Any] = ()) -> None:
-        """Decode the images, for the teacher and for these settings' students."""
-        for name, side in {(settings.student, settings.image_size) for settings in students}:
-            with torch.random.fork_rng(devices=[]):
-                create_student(name, 2, side)
-        sides = [settings.image_size for settings in students]
-        sides += [self.teacher_side] if self.backbone else []
-        self.data = load_dataset(self.entries, sides, self.settings.val_share, self.world)
-        counts = [f"{count:,} {name}" for name, count in self.data.counts().items() if count]
-        say(f"Images: {', '.join(counts)}; {len(self.data.classes):,} classes")
-        if students and not len(self.data.held_out):
-            raise UserError(
-                "nothing is left to measure the student on: give a validation or test split, "
-                "or a class with at least 5 images"
-            )
-        self.seconds["load"] = time.perf_counter() - self._began
-
-    def fingerprints(self) -> dict[str, str]:
-        teacher = self.backbone.key.hex() if self.backbone else "none"
-        return {"images or labels": self.data.fingerprint.hex(), "teacher weights": teacher}
-
-    def consult_teacher(self) -> None:
-        if self.backbone is None:
-            return
-        began = time.perf_counter()
-        layers = any(scorer in LAYER_SCORERS for scorer in self.scorers)
-        self.advice = consult(
-            self.backbone, self.data, self.teacher_side, self.settings, layers, self.world
+    def counts(self) -> Counts:
+        unlabeled = int((self.images.labels[self.splits.train] < 0).sum())
+        return Counts(
+            train=len(self.splits.train) - unlabeled,
+            val=len(self.splits.val),
+            test=len(self.splits.test),
+            unlabeled=unlabeled,
+            skipped=len(self.images.skipped),
+            duplicates=int((self.splits.twins >= 0).sum()),
+            suspects=int(self.lessons.suspect.sum()) if self.lessons else 0,
         )
-        self.seconds["teacher"] = time.perf_counter() - began
-        lessons, facts = self.advice.lessons, self.advice.layer_facts
-        if lessons.accuracy is not None:
-            say(f"Teacher: {lessons.accuracy:.1%} held-out accuracy on the training labels")
-        if lessons.near_chance:
-            say("That is near chance, so it is not taught from. Check the labels and --teacher.")
-        if facts:
-            held_out = "" if facts["accuracy"] is None else f", {facts['accuracy']:.1%} held-out"
-            say(f"Scoring teacher: {facts['train_accuracy']:.1%} training accuracy{held_out}")
 
-    def teacher_answers(self, rows: np.ndarray) -> np.ndarray:
-        assert self.lessons
-        logits = self.lessons.logits
-        return by_rows(lambda some: logits[some].argmax(1), *logits.shape).numpy()[rows]
 
-    def difficulty(self, scorer: str) -> np.ndarray:
-        """For every image; NaN where there is none."""
-        if scorer == "column":
-            return np.array([entry.difficulty for entry in self.data.entries], float)
-        if scorer == "random":
-            return to_ranks(copy_groups([key[::-1] for key in self.data.digests]))
-        if self.advice:
-            return self.advice.difficulty(scorer)
-        return np.full(len(self.data.entries), np.nan)
+def take_module(options: dict[str, Any]) -> nn.Module | None:
+    """A teacher that was given as a module leaves its class's name among the options."""
+    if not isinstance(module := options.get("teacher"), nn.Module):
+        return None
+    options["teacher"] = MODULE_PREFIX + type(module).__name__
+    return module
 
-    def course(self, asked: Any, watched: Sequence[str]) -> tuple[Course, str]:
-        """A course for some settings, and a sentence on what was chosen."""
-        settings: Any
-        data, rows, groups = self.data, self.data.train, self.data.labels
-        pixels, unlabelled = data.views[asked.image_size], groups[rows] < 0
-        handed = asked.mirror is None and has_handedness(pixels, rows, groups)
-        settings, reason = choose_training(asked, self.lessons, float(unlabelled.mean()), handed)
-        if self.lessons and (settings.loss != "labels" or settings.relabel):
-            suggested = self.lessons.suggested.numpy()
-            groups = suggested if settings.relabel else np.where(groups < 0, suggested, groups)
-        else:  # Labels alone cannot use unlabelled images, but get as many steps.
-            rows = np.resize(rows[groups[rows] >= 0], len(rows))
-        difficulty = self.difficulty(settings.scorer)[rows]
-        if settings.curriculum == "auto" and (data.labels[rows] < 0).any():
-            difficulty[data.labels[rows] >= 0] = np.nan  # Only unlabelled images wait their turn.
-        splits = {"val": data.val, "test": data.test}
-        return Course(
-            settings,
-            pixels,
-            data.labels,
-            len(data.classes),
-            rows,
-            groups[rows],
-            difficulty,
-            {name: splits[name] for name in watched if len(splits[name])},
-            self.advice.lessons_file if self.advice else None,
-        ), reason
+
+def load_inputs(
+    settings: Settings,
+    module: nn.Module | None,
+    scorers: Collection[str],
+    choose_students: Callable[[int], Iterable[StudentChoice]],
+    world: World,
+) -> Inputs:
+    """`choose_students` gets the images' typical side."""
+    began = time.perf_counter()
+    entries = list_entries(settings, with_difficulty="column" in scorers)
+    image_side = typical_side([entry.file for entry in entries if entry.split != "test"])
+    students, teacher = set(choose_students(image_side)), None
+    with seeded(0):
+        if module is not None:
+            teacher = adopt_teacher(module, settings, image_side)
+        elif settings.teacher != "none":
+            teacher = load_teacher(settings, image_side)
+        for scorer in _plug_ins(scorers).values():
+            teacher = teacher and scorer.equip(teacher, settings)
+        for name, side in students:
+            create_student(name, 2, side)
+    sides = [side for _, side in students] + ([teacher.stored_side] if teacher else [])
+    images = load_images(entries, sides, world)
+    splits = split_by_copies(images, settings.val_share)
+    class_names(images.entries, [images.entries[row] for row in splits.train])
+    if students and not len(splits.held_out):
+        raise UserError(
+            "nothing is left to measure the student on: give a validation or test split, "
+            "or a class with at least 5 images"
+        )
+    return Inputs(settings, images, image_side, teacher, scorers, time.perf_counter() - began)
+
+
+def split_by_copies(images: ImageSet, val_share: float | None) -> Splits:
+    return make_splits(images.given_splits, images.labels, copy_groups(images.digests), val_share)
+
+
+def prepare(inputs: Inputs, world: World, splits: Splits | None = None) -> Prepared:
+    """`splits` are those of earlier work that this goes on with."""
+    began, images, teacher = time.perf_counter(), inputs.images, inputs.teacher
+    splits = splits or split_by_copies(images, inputs.settings.val_share)
+    _say_splits(images, splits, world)
+    outputs: dict[str, Rows] = {}
+    lessons = file = None
+    if teacher:
+        read = images.views[teacher.stored_side].__getitem__
+        samples = Samples(images.digests, read, teacher.batch_size(world.device))
+        outputs = teacher_outputs(teacher, samples, world)
+        mode: Any = "auto" if teacher.is_users_own else "fit"
+        head = HeadChoice.by_names(mode, images.labels, images.classes, teacher.class_names)
+        lessons = Lessons.load(file := lessons_file(outputs[FEATURES], splits, head, world))
+        _say_lessons(lessons)
+    seen = ScorerInputs(inputs.settings, images, splits, teacher, outputs, world)
+    scores = {name: _score(name, seen, lessons) for name in dict.fromkeys(inputs.scorers)}
+    scoring_teacher = next(filter(None, (found.scoring_teacher for found in scores.values())), None)
+    if scoring_teacher:
+        fitted, held_out = scoring_teacher["train_accuracy"], scoring_teacher["accuracy"]
+        unseen = "" if held_out is None else f", {held_out:.1%} held-out"
+        say(f"Scoring teacher: {fitted:.1%} training accuracy{unseen}")
+    difficulty = {name: found.difficulty for name, found in scores.items()}
+    seconds = {"load": inputs.seconds, "teacher": time.perf_counter() - began if teacher else 0.0}
+    return Prepared(inputs, splits, lessons, file, difficulty, scoring_teacher, seconds)
+
+
+def _plug_ins(scorers: Iterable[str]) -> dict[str, Scorer]:
+    names = (name for name in scorers if name in IMAGE_SCORERS)
+    return {name: load_method(IMAGE_SCORERS, name, "--scorer") for name in names}
+
+
+def _score(name: str, inputs: ScorerInputs, lessons: Lessons | None) -> Scores:
+    scorer = _plug_ins([name]).get(name)
+    if scorer and (lessons or not scorer.needs_teacher):
+        return scorer.score(inputs)
+    if lessons:
+        return Scores(lesson_difficulty(lessons, name))
+    return Scores(np.full(len(inputs.images.entries), np.nan))
+
+
+def twin_paths(images: ImageSet, splits: Splits) -> dict[str, str]:
+    """For each image that a later split also holds, the path of its twin there."""
+    rows = np.flatnonzero(splits.twins >= 0)
+    return {images.entries[row].path: images.entries[splits.twins[row]].path for row in rows}
+
+
+def _say_splits(images: ImageSet, splits: Splits, world: World) -> None:
+    say_cases(
+        "identical to one in another split, and left out of training",
+        [f"{path} = {twin}" for path, twin in twin_paths(images, splits).items()],
+    )
+    unlabeled = int((images.labels[splits.train] < 0).sum())
+    sizes = {"train": len(splits.train) - unlabeled, "unlabeled": unlabeled}
+    sizes |= {"val": len(splits.val), "test": len(splits.test)}
+    counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items() if count)
+    say(f"Images: {counts}; {len(images.classes):,} classes. Device: {device_name(world.device)}")
+
+
+def _say_lessons(lessons: Lessons) -> None:
+    if lessons.accuracy is not None:
+        say(f"Teacher: {lessons.accuracy:.1%} held-out accuracy on the training labels")
+    if lessons.near_chance:
+        say("That is near chance, so it is not taught from. Check the labels and --teacher.")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tutelage.config.resolve import LABELS_ALONE
 from tutelage.config.settings import Settings, parse_settings, read_config
+from tutelage.config.teaching import LABELS_ALONE
 from tutelage.curriculum.arrays import look_up
 from tutelage.curriculum.presets import CURRICULA
 from tutelage.errors import UserError
@@ -30,7 +30,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     }
 }
 DEFAULTS: dict[str, Any] = {"arms": ["baseline", "shuffled", "auto"], "seeds": 3}
-BASELINE: dict[str, Any] = {"curriculum": "shuffled"} | LABELS_ALONE
+BASELINE: dict[str, Any] = {"curriculum": "shuffled"} | LABELS_ALONE.given()
 PRESETS = {"baseline": BASELINE} | {name: {"curriculum": name} for name in ("auto", *CURRICULA)}
 SHARED_BY_ALL_ARMS = (
     "data", "root", "test", "unlabeled", "val_share", "seed", "device", "image_size",

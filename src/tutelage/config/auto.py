@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tutelage.config.settings import Settings
 from tutelage.teacher.lessons import Lessons
 
 FEATURE_WEIGHT = 10.0
@@ -18,10 +19,9 @@ TRUST_TO_MEND_LABELS = 0.8
 LEAST_EPOCHS_TO_PACE = 3
 
 
-def choose_auto(
-    lessons: Lessons, unlabelled_share: float, epochs: int
-) -> tuple[dict[str, Any], str]:
+def choose_auto(lessons: Lessons, unlabelled_share: float, asked: Settings) -> tuple[Settings, str]:
     """Settings, and the reasons for them in one line."""
+    epochs = asked.epochs or 1
     classes = lessons.logits.shape[1]
     # With no class large enough to hold out, the teacher is all there is to go by.
     accuracy = 1.0 if lessons.accuracy is None else min(lessons.accuracy / (1 - lessons.noise), 1)
@@ -43,10 +43,12 @@ def choose_auto(
         )
     else:
         reasons.append("the labels look clean")
-    if choices["revise"]:
+    if asked.revise is False:
+        del choices["revise"]
+    elif choices["revise"]:
         reasons.append("unlearnt images are revised")
     if unlabelled_share and epochs >= LEAST_EPOCHS_TO_PACE:
         start = round(1 - 0.5 * unlabelled_share, 2)
         choices |= {"pacing": "linear", "pool_start": start, "pool_full_at": 0.15}
         reasons.append("unlabelled images join, surest first, in the first 15% of training")
-    return choices, "; ".join(reasons)
+    return Settings(**choices), "; ".join(reasons)

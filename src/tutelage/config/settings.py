@@ -1,17 +1,22 @@
-"""The one settings object behind the command line, the Python API and TOML files."""
+"""What was asked, be it on the command line, in Python or in a TOML file."""
 
 import difflib
 import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from tutelage.config.methods import AUGMENTATIONS, IMAGE_SCORERS, LESSON_SCORERS, LOSSES, OPTIMIZERS
+from tutelage.curriculum.pacing import PACINGS, SCHEDULES
+from tutelage.curriculum.presets import CURRICULA
 from tutelage.errors import UserError
 
 DEFAULT_TEACHER = "vit_small_patch14_dinov2.lvd142m"
+MODULE_PREFIX = "module:"
+"""Starts the recorded name of a teacher that was given as an `nn.Module`."""
 PATH_SETTINGS = ("data", "root", "test", "unlabeled", "teacher")
 
 Place = Annotated[str, BeforeValidator(lambda p: os.fspath(p) if isinstance(p, os.PathLike) else p)]
@@ -19,16 +24,22 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Side = Annotated[int, Field(ge=16, le=2048)]
 
-CurriculumName = Literal[
-    "auto", "shuffled", "balanced", "easy-to-hard", "hard-to-easy", "random-pacing", "self-paced",
-    "ascending", "descending", "cba", "cbd",
-]  # fmt: skip
-PacingName = Literal[
-    "none", "progress", "staged", "linear", "quadratic", "root", "exponential", "log", "step"
-]
-ScorerName = Literal[
-    "loss", "confidence", "rarity", "column", "random", "karakose", "label-loss", "sample-loss"
-]
+if TYPE_CHECKING:
+    CurriculumName = str
+    PacingName = str
+    ScheduleName = str
+    ScorerName = str
+    LossName = str
+    OptimizerName = str
+    AugmentationName = str
+else:  # Each registry's names, for validation and for --help.
+    CurriculumName = Literal["auto", *CURRICULA]
+    PacingName = Literal["none", *PACINGS]
+    ScheduleName = Literal[*SCHEDULES]
+    ScorerName = Literal[*LESSON_SCORERS, *IMAGE_SCORERS]
+    LossName = Literal[*LOSSES]
+    OptimizerName = Literal[*OPTIMIZERS]
+    AugmentationName = Literal[*AUGMENTATIONS]
 
 
 class Settings(BaseModel):
@@ -50,7 +61,7 @@ class Settings(BaseModel):
     """The share to hold out if there is no validation split. By default 10%, up to 2,000 images."""
 
     teacher: Place = DEFAULT_TEACHER
-    """A timm model, a safetensors file, or none."""
+    """A timm name, hf-hub:OWNER/NAME, a saved model's folder or safetensors file, or none."""
     teacher_architecture: str | None = None
     """The timm architecture of a safetensors file that does not say."""
     teacher_size: Side | None = None
@@ -77,7 +88,7 @@ class Settings(BaseModel):
     """The share of training after which the pool holds everything."""
     revise: bool | None = None
     """Once the pool is full, draw more often what the student has not learnt."""
-    temperature_schedule: Literal["constant", "falling", "rising"] | None = None
+    temperature_schedule: ScheduleName | None = None
     """How the temperature moves, in place of the preset's."""
     temperature: Positive | None = None
     """The temperature of the constant schedule."""
@@ -86,7 +97,7 @@ class Settings(BaseModel):
     max_temperature: Positive | None = None
     """The high end of the falling and rising schedules."""
 
-    loss: Literal["kd", "dkd", "dist", "standardised", "labels"] | None = None
+    loss: LossName | None = None
     """The distillation loss. labels is cross-entropy alone."""
     alpha: Share | None = None
     """The labels' share of the kd and standardised losses."""
@@ -101,11 +112,11 @@ class Settings(BaseModel):
     """An epoch is as many samples as there are training images."""
     batch_size: Annotated[int, Field(ge=2)] | None = None
     """The most samples in a step, over all processes together."""
-    optimizer: Literal["muon", "adamw", "adam"] | None = None
+    optimizer: OptimizerName | None = None
     """muon and adamw warm up and decay; adam keeps its rate."""
     learning_rate: Positive | None = None
     """The peak learning rate."""
-    augment: Literal["none", "nudge", "shift", "crop"] | None = None
+    augment: AugmentationName | None = None
     """nudge moves an image by up to 1/32 of its side, and shift by 1/16."""
     mirror: bool | None = None
     """Train on mirror images too. By default, unless the classes have a left and a right."""
@@ -118,10 +129,9 @@ class Settings(BaseModel):
         """The settings that were stated, not defaulted."""
         return self.model_dump(exclude_unset=True, exclude_none=True)
 
-    def with_defaults(self, **choices: Any) -> "Settings":
-        """Fill in the settings that are still None."""
-        unset = {key: value for key, value in choices.items() if getattr(self, key) is None}
-        return self.model_copy(update=unset)
+    def over(self, defaults: "Settings") -> "Settings":
+        """These settings, with what they leave unstated taken from `defaults`."""
+        return defaults.model_copy(update=self.given())
 
 
 def parse_settings(values: Mapping[str, Any], origin: str = "") -> Settings:
@@ -168,4 +178,4 @@ def _normalised(table: dict[str, Any], folder: Path) -> dict[str, Any]:
 def load_settings(config: str | Path | None, options: Mapping[str, Any]) -> Settings:
     """Options override the file, and the file overrides the defaults."""
     from_file = parse_settings(read_config(config), f"{config}: ")
-    return parse_settings(from_file.given() | parse_settings(options).given())
+    return parse_settings(options).over(from_file)

@@ -1,10 +1,10 @@
 """Checked conversions of what callers pass as difficulties and labels."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-import torch
 
 from tutelage.errors import UserError
 
@@ -12,7 +12,8 @@ Choice = TypeVar("Choice")
 
 
 def as_array(values: Any) -> np.ndarray:
-    if isinstance(values, torch.Tensor):
+    torch = sys.modules.get("torch")  # Settings read the curricula's names, without PyTorch.
+    if torch and isinstance(values, torch.Tensor):
         exact = values.float() if values.dtype == torch.bfloat16 else values
         return exact.detach().cpu().numpy()
     return np.asarray(values)

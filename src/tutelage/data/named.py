@@ -1,12 +1,13 @@
 """Data sets known by name. Each is a Parquet file: in the package, or made from a download."""
 
+from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import URLError
 
 import numpy as np
-from filelock import FileLock
 
+from tutelage._runtime.cached_files import cached
 from tutelage._runtime.files import cache_folder
 from tutelage._runtime.progress import say
 from tutelage.data.parquet import write_packed
@@ -24,13 +25,7 @@ NAMES = ("demo", *TORCHVISION_CLASSES)
 def named_table(name: str) -> Path:
     if name == "demo":
         return DEMO
-    folder = cache_folder() / "datasets"
-    folder.mkdir(parents=True, exist_ok=True)
-    table = folder / f"{name}.parquet"
-    with FileLock(table.with_suffix(".lock")):
-        if not table.exists():
-            _download(name, table)
-    return table
+    return cached(cache_folder() / "datasets" / f"{name}.parquet", partial(_download, name))
 
 
 def class_names(upstream: list[str]) -> list[str]:

@@ -4,18 +4,18 @@ import hashlib
 import io
 import json
 import math
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 from PIL import Image
 
+from tutelage._runtime.cached_files import cached
 from tutelage._runtime.files import cache_folder, replacing
 from tutelage._runtime.progress import progress
 from tutelage.errors import UserError
@@ -75,16 +75,8 @@ def unpack(file: Path) -> dict[int, str]:
     status = file.stat()
     version = ascii((str(file.resolve()), status.st_size, status.st_mtime_ns))
     folder = cache_folder() / "unpacked" / hashlib.sha256(version.encode()).hexdigest()[:24]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        # The count is written last, so a killed writer or a half-cleaned cache does not match it.
-        count, rows = folder / "count", _unpacked_rows(folder)
-        if not count.exists() or count.read_text() != str(len(rows)):
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            _write_images(file, column, folder)
-            rows = _unpacked_rows(folder)
-            count.write_text(str(len(rows)))
+    cached(folder, partial(_write_images, file, column))
+    rows = (int(image.name) for image in folder.iterdir())
     return {row: f"{folder}/{row}" for row in rows}
 
 
@@ -112,11 +104,8 @@ def write_packed(
         pq.write_table(table, stream, compression="zstd")
 
 
-def _unpacked_rows(folder: Path) -> list[int]:
-    return [int(file.name) for file in folder.glob("*") if file.name.isdecimal()]
-
-
 def _write_images(file: Path, column: str, folder: Path) -> None:
+    folder.mkdir()
     with _opened(file) as table, progress("Unpacking images", table.metadata.num_rows) as advance:
         batches = table.iter_batches(IMAGES_PER_BATCH, columns=[column])
         for row, cell in enumerate(cell for batch in batches for cell in batch[0].to_pylist()):

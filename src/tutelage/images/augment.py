@@ -9,8 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Augmentation = Callable[[Tensor, np.ndarray, np.ndarray], Tensor]
-"""((B, S, S, 3) bytes, whether to mirror each, (B, RANDOM_NUMBERS) in [0, 1)) -> model input"""
+from tutelage._runtime.devices import send
+
+Augmentation = Callable[[Tensor, np.ndarray, np.ndarray, int], Tensor]
+"""((B, S, S, 3) bytes, whether to mirror each, (B, RANDOM_NUMBERS) in [0, 1), side) -> input"""
 
 RANDOM_NUMBERS = 4
 
@@ -20,13 +22,23 @@ def to_input(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2) / 255
 
 
-def shift(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, share: float) -> Tensor:
+def _shift(
+    pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int, share: float
+) -> Tensor:
     """Mirror, and move by up to a share of the side."""
     reach = math.ceil(share * pixels.shape[1])
-    return _move(pixels, mirrored, (chance[:, :2] * (2 * reach + 1)).astype(int) - reach)
+    images = _move(pixels, mirrored, (chance[:, :2] * (2 * reach + 1)).astype(int) - reach)
+    if side == pixels.shape[1]:
+        return images
+    return F.interpolate(images, side, mode="bilinear", antialias=True)
 
 
-def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
+mirror: Augmentation = partial(_shift, share=0)
+nudge: Augmentation = partial(_shift, share=1 / 32)
+shift: Augmentation = partial(_shift, share=1 / 16)
+
+
+def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) -> Tensor:
     """Mirror, and enlarge a window of 65 to 100% of each side."""
     extent = 0.65 + 0.35 * chance[:, :2]
     affine = np.zeros((len(pixels), 2, 3), np.float32)
@@ -34,7 +46,7 @@ def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray) -> Tensor:
     affine[:, 1, 1] = extent[:, 1]
     affine[:, :, 2] = (1 - extent) * (2 * chance[:, 2:] - 1)
     images = to_input(pixels)
-    grid = F.affine_grid(torch.from_numpy(affine).to(images.device), list(images.shape), False)
+    grid = F.affine_grid(send(affine, images.device), [len(images), 3, side, side], False)
     cropped = F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
     return cropped.contiguous(memory_format=torch.channels_last)
 
@@ -47,14 +59,6 @@ def _move(pixels: Tensor, mirrored: np.ndarray, offsets: np.ndarray) -> Tensor:
     lines = side - 1 - abs(side - 1 - abs(np.arange(side) + offsets.T[:, :, None]))
     lines[1, mirrored] = lines[1, mirrored, ::-1]
     lines[0] = (lines[0] + side * np.arange(count)[:, None]) * side
-    rows, columns = torch.from_numpy(lines).to(pixels.device, non_blocking=True)
+    rows, columns = send(lines, pixels.device)
     sources = (rows[:, :, None] + columns[:, None, :]).flatten()
     return to_input(pixels.reshape(-1, 3).index_select(0, sources).view_as(pixels))
-
-
-AUGMENTATIONS: dict[str, Augmentation] = {
-    "none": partial(shift, share=0),
-    "nudge": partial(shift, share=1 / 32),
-    "shift": partial(shift, share=1 / 16),
-    "crop": crop,
-}

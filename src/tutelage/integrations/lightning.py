@@ -4,6 +4,7 @@ from typing import Any
 
 from tutelage.curriculum.sampler import CurriculumSampler
 from tutelage.errors import UserError
+from tutelage.integrations.loader import LessonLoader
 
 try:
     from lightning.pytorch import Callback, LightningModule, Trainer
@@ -18,8 +19,8 @@ class SamplerCheckpoint(Callback):
     `configure_optimizers` has read `trainer.estimated_stepping_batches`.
     """
 
-    def __init__(self, sampler: CurriculumSampler) -> None:
-        self.sampler = sampler
+    def __init__(self, sampler: CurriculumSampler | LessonLoader) -> None:
+        self.sampler = sampler.curriculum_sampler if isinstance(sampler, LessonLoader) else sampler
         self._epoch = self._drawn = 0
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:

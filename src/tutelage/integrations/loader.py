@@ -9,15 +9,20 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler, default_co
 from tutelage.curriculum.plan import Plan
 from tutelage.curriculum.sampler import CurriculumSampler
 from tutelage.errors import UserError
-from tutelage.integrations.lesson import Lesson, Tutor
+from tutelage.integrations.choices import choose, sampler_for
 from tutelage.teacher.lessons import Lessons
+from tutelage.training.objective import Lesson, Targets
 
 Draw = tuple[int, int]
 """A sample's id, and the position in the run at which it was drawn."""
 
 
 class LessonLoader(DataLoader):
-    """Yields `(batch, lesson)`, where `lesson.loss(student_logits)` is the loss to minimise.
+    """Yields `(batch, lesson)`, where `lesson.loss(model(inputs))` is the loss to minimise.
+
+    Given `epochs` and no sampler, it chooses the curriculum and the objective from the lessons, as
+    the command does. Given a sampler, the objective is plain distillation. Either way, `loss`,
+    `alpha`, `feature_weight`, `relabel` and `lift_rare` override the choice.
 
     A sample carries its position through the workers, so however far ahead they run, a batch gets
     the temperature of its own place in the run. Other options are those of `DataLoader`.
@@ -27,45 +32,75 @@ class LessonLoader(DataLoader):
         self,
         dataset: Any,
         lessons: Lessons,
-        sampler: CurriculumSampler,
+        sampler: CurriculumSampler | None = None,
         batch_size: int = 1,
         *,
-        loss: str = "kd",
-        alpha: float = 0.3,
+        epochs: int | None = None,
+        seed: int = 0,
+        loss: str | None = None,
+        alpha: float | None = None,
+        feature_weight: float | None = None,
+        relabel: bool | None = None,
+        lift_rare: bool | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         **options: Any,
     ) -> None:
-        if not isinstance(sampler, CurriculumSampler) or sampler.plan.size != len(dataset):
+        if (sampler is None) == (epochs is None):
+            raise UserError("give either epochs, for an automatic curriculum, or a sampler")
+        fits = isinstance(sampler, CurriculumSampler) and sampler.plan.size == len(dataset)
+        if sampler is not None and not fits:
             raise UserError(f"sampler must be a CurriculumSampler of all {len(dataset)} samples")
         if batch_size is None or options.get("shuffle") or options.get("batch_sampler"):
             raise UserError("the sampler sets the order: give batch_size, and no shuffle")
-        tutor = Tutor(lessons, len(dataset), loss, alpha)
+        self.teaching, targets = choose(
+            dataset,
+            lessons,
+            sampler is None,
+            1 if epochs is None else epochs,
+            loss=loss,
+            alpha=alpha,
+            feature_weight=feature_weight,
+            relabel=relabel,
+            lift_rare=lift_rare,
+        )
+        if sampler is None:
+            sampler = sampler_for(self.teaching, lessons, epochs or 1, seed=seed)
         super().__init__(
             _Drawn(dataset),
             batch_size,
             sampler=_Draws(sampler),
-            collate_fn=partial(_collate, collate_fn or default_collate, tutor, sampler.plan),
+            collate_fn=partial(_collate, collate_fn or default_collate, targets, sampler.plan),
             **options,
         )
-        self._sampler = sampler
+        self.curriculum_sampler = sampler
         self._handed_out: int | None = None
+
+    @property
+    def epoch(self) -> int:
+        """The epoch to go on from, after `load_state_dict`."""
+        return self.curriculum_sampler.epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        self.curriculum_sampler.set_epoch(epoch)
 
     def __iter__(self) -> Iterator[tuple[Any, Lesson]]:  # type: ignore[override]
         # Being a generator delays prefetching: on resuming, Lightning calls iter before set_epoch.
         for batch, lesson in super().__iter__():
-            self._handed_out = lesson.position + len(lesson.ids) * self._sampler.num_replicas
+            self._handed_out = (
+                lesson.position + len(lesson.ids) * self.curriculum_sampler.num_replicas
+            )
             yield batch, lesson
 
     def state_dict(self) -> dict[str, Any]:
         """The sampler's state, less what the workers have prefetched."""
-        state = self._sampler.state_dict()
+        state = self.curriculum_sampler.state_dict()
         if self._handed_out is not None:
             in_epoch = self._handed_out - state["epoch"] * state["size"]
             state["drawn"] = min(state["drawn"], max(in_epoch, 0))
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._sampler.load_state_dict(state)
+        self.curriculum_sampler.load_state_dict(state)
         self._handed_out = None
 
 
@@ -99,7 +134,13 @@ class _Drawn(Dataset):
 
 
 def _collate(
-    collate: Callable[[list[Any]], Any], tutor: Tutor, plan: Plan, drawn: list[tuple[Any, int, int]]
+    collate: Callable[[list[Any]], Any],
+    targets: Targets,
+    plan: Plan,
+    drawn: list[tuple[Any, int, int]],
 ) -> tuple[Any, Lesson]:
     items, ids, positions = zip(*drawn, strict=True)
-    return collate(list(items)), tutor.lesson(list(ids), plan, positions[0])
+    start = positions[0]
+    return collate(list(items)), targets.lesson(
+        ids, start, plan.progress(start), plan.temperature(start)
+    )

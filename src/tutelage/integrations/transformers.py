@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,8 +13,9 @@ from tutelage.curriculum.plan import REFRESHES
 from tutelage.curriculum.presets import Curriculum
 from tutelage.curriculum.sampler import CurriculumSampler
 from tutelage.errors import UserError
-from tutelage.integrations.lesson import Tutor
+from tutelage.integrations.choices import choose, sampler_for
 from tutelage.teacher.lessons import Lessons
+from tutelage.training.projection import FeatureProjection
 
 try:
     import accelerate  # noqa: F401  Without it, Trainer would fail only when it is made.
@@ -22,6 +24,7 @@ except ImportError as error:
     raise ImportError("this needs Transformers: pip install 'tutelage[transformers]'") from error
 
 _IDS = "tutelage_ids"
+_PROJECTION = "tutelage_projection"
 
 
 class DistillationTrainer(Trainer):
@@ -29,6 +32,8 @@ class DistillationTrainer(Trainer):
 
     The curriculum spans the run, be it set by `num_train_epochs` or by `max_steps`. All batches of
     one optimiser step share a temperature. Evaluation and prediction use the model's own loss.
+
+    `curriculum="auto"` chooses the curriculum and the objective as the command does.
     """
 
     def __init__(
@@ -36,8 +41,11 @@ class DistillationTrainer(Trainer):
         *args: Any,
         lessons: Lessons,
         curriculum: str | Curriculum = "easy-to-hard",
-        loss: str = "kd",
-        alpha: float = 0.3,
+        loss: str | None = None,
+        alpha: float | None = None,
+        feature_weight: float | None = None,
+        relabel: bool | None = None,
+        lift_rare: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
@@ -48,18 +56,52 @@ class DistillationTrainer(Trainer):
             raise UserError("distillation replaces compute_loss_func and label_smoothing_factor")
         if getattr(self.args, "train_sampling_strategy", "random") != "random":
             raise UserError("the curriculum sets the order: leave out train_sampling_strategy")
-        self._tutor = Tutor(lessons, len(dataset), loss, alpha)
+        epochs = math.ceil(self.args.num_train_epochs) or 1
+        self.teaching, self._targets = choose(
+            dataset,
+            lessons,
+            curriculum == "auto",
+            epochs,
+            loss=loss,
+            alpha=alpha,
+            feature_weight=feature_weight,
+            relabel=relabel,
+            lift_rare=lift_rare,
+        )
+        self._projection = None
+        if self.teaching.objective.feature_weight:
+            if self.optimizer or self.model_init is not None:
+                raise UserError(
+                    "feature matching adds a layer that optimizers= and model_init= would leave "
+                    "out; use optimizer_cls_and_kwargs= and model=, or give feature_weight=0"
+                )
+            self._projection = FeatureProjection(self.model, lessons)
         seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         # Accelerate shards. The run's length is filled in once the loader has counted its steps.
-        self.sampler = CurriculumSampler(
-            lessons.difficulty, lessons.labels, curriculum, epochs=1, seed=seed, num_replicas=1
-        )
+        if curriculum == "auto":
+            self.sampler = sampler_for(self.teaching, lessons, 1, seed=seed, num_replicas=1)
+        else:
+            self.sampler = CurriculumSampler(
+                lessons.difficulty, lessons.labels, curriculum, epochs=1, seed=seed, num_replicas=1
+            )
         if self.sampler.plan.curriculum.follows_student:
             raise UserError("DistillationTrainer has no self-paced curriculum; use easy-to-hard")
         # Our loss is a mean over one batch, so Trainer must divide it by the batches in a step.
         self.model_accepts_loss_kwargs = False
         self._clock = _Clock(self.sampler)
         self.add_callback(self._clock)
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        """The projection is part of the model, and of its checkpoints, only while it trains."""
+        if self._projection is None:
+            return super().train(*args, **kwargs)
+        # It hangs from the class layer, since a container such as Sequential would call it.
+        classifier = self.model.get_submodule(self._projection.classifier_name)
+        classifier.add_module(_PROJECTION, self._projection)
+        try:
+            return super().train(*args, **kwargs)
+        finally:
+            delattr(classifier, _PROJECTION)
 
     def get_train_dataloader(self) -> DataLoader:
         loader = self._get_dataloader(
@@ -77,10 +119,13 @@ class DistillationTrainer(Trainer):
     ) -> Any:
         if _IDS not in inputs:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
-        position = self._clock.position(self.state.global_step)
-        lesson = self._tutor.lesson(inputs[_IDS].tolist(), self.sampler.plan, position)
-        outputs = model(**{key: inputs[key] for key in inputs if key not in (_IDS, "labels")})
-        loss = lesson.loss(_logits(outputs))
+        position, plan = self._clock.position(self.state.global_step), self.sampler.plan
+        lesson = self._targets.lesson(
+            inputs[_IDS].cpu(), position, plan.progress(position), plan.temperature(position)
+        )
+        with self._projection.attached(self.model) if self._projection else nullcontext():
+            outputs = model(**{key: inputs[key] for key in inputs if key not in (_IDS, "labels")})
+        loss = lesson.loss(outputs)
         return (loss, outputs) if return_outputs else loss
 
     def _get_collator_with_removed_columns(self, *args: Any, **kwargs: Any) -> Callable:
@@ -132,9 +177,3 @@ def _collate(collate: Callable, rows: list[Any]) -> Any:
     if not isinstance(rows[0], _Row):
         return collate(rows)
     return {**collate([row.item for row in rows]), _IDS: torch.tensor([row.id for row in rows])}
-
-
-def _logits(outputs: Any) -> torch.Tensor:
-    if isinstance(outputs, torch.Tensor):
-        return outputs
-    return outputs[0] if isinstance(outputs, tuple) else outputs["logits"]

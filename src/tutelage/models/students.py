@@ -1,13 +1,15 @@
 """Small networks, and any timm model by name."""
 
 from collections.abc import Callable
-from itertools import chain
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tutelage.models.timm_models import Normalised, blocks_of, create_backbone
+from tutelage._runtime.tensor_file import read_tensors
+from tutelage.models.normalised import Normalised
+from tutelage.models.timm_models import blocks_of, create_backbone
 
 
 class Student(nn.Module):
@@ -20,6 +22,11 @@ class Student(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.classifier(self.body(images))
+
+    def blocks(self) -> list[list[nn.Parameter]]:
+        """The body's weights, from the first block on."""
+        network = self.body.network
+        return [list(map(network.get_parameter, names)) for names in blocks_of(network)]
 
 
 def _vanilla() -> Normalised:
@@ -56,8 +63,6 @@ FROM_SCRATCH: dict[str, Callable[[], Normalised]] = {
     "small": lambda: _convolutions((64, True), (96, False), (96, False), (192, True), (256, False)),
 }
 WHITENED = ("tiny", "small")
-FROZEN_SHARE = 0.3
-"""A pretrained student's first blocks suit any image, and are the slowest to train."""
 
 
 def create_student(name: str, classes: int, side: int, pretrained: bool = True) -> Student:
@@ -65,9 +70,6 @@ def create_student(name: str, classes: int, side: int, pretrained: bool = True) 
         body = FROM_SCRATCH[name]()
     else:
         body = create_backbone(name, side, "--student", pretrained)
-        blocks = blocks_of(body.network)
-        for weight in chain(*blocks[: round(FROZEN_SHARE * len(blocks))]):
-            body.network.get_parameter(weight).requires_grad_(False)
     return Student(body, body.feature_width(side, f"--student {name}"), classes)
 
 
@@ -86,3 +88,10 @@ def whiten_patches(student: Student, images: Tensor) -> None:
     filters = torch.cat([filters, -filters])
     layer.weight.copy_(filters.view_as(layer.weight))
     layer.bias.copy_(-filters @ patches.mean(1))
+
+
+def read_student(file: Path) -> Student:
+    weights, facts = read_tensors(file)
+    student = create_student(facts["student"], len(facts["classes"]), facts["image_size"], False)
+    student.load_state_dict(weights)
+    return student.eval()

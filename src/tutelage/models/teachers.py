@@ -1,69 +1,107 @@
-"""A frozen timm network that turns images into features."""
+"""What `--teacher` may be: a timm or Transformers model, by name or saved, or a module."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
 
 from tutelage._runtime.digests import digest, module_digest
-from tutelage.config.settings import Settings
+from tutelage.config.settings import MODULE_PREFIX, Settings
 from tutelage.errors import UserError
-from tutelage.images.augment import to_input
-from tutelage.models.timm_models import (
-    Normalised,
-    architecture_of,
-    create_backbone,
-    describe,
-    load_backbone_file,
-)
+from tutelage.models import timm_models, transformers_models
+from tutelage.models.hub import read_model_json
+from tutelage.models.image_teacher import ImageTeacher
+from tutelage.models.normalised import Normalised
+from tutelage.teacher.own_head import class_names_of
+from tutelage.teacher.user_module import Call, main_output, probe
+
+USUAL_SIDE = 224
 
 
-@dataclass(frozen=True)
-class Backbone:
-    model: Normalised
-    side: int
-    width: int
+def load_teacher(settings: Settings, image_side: int) -> ImageTeacher:
+    name = settings.teacher
+    if name.startswith(MODULE_PREFIX):
+        raise UserError(
+            f"the teacher was a {name.removeprefix(MODULE_PREFIX)} given in Python; "
+            "pass it again, as tutelage.distill(teacher=module)"
+        )
+    place = re.sub("^(hf[-_]hub|local-dir):", "", name)
+    place = str(Path(place).expanduser()) if place.startswith("~") else place
+    is_published = name.startswith(("hf-hub:", "hf_hub:")) or Path(place).is_dir()
+    if is_published and transformers_models.is_saved_model(place):
+        config = read_model_json(place, "config.json") or {}
+        side = settings.teacher_size or _transformers_side(config, image_side)
+        model = transformers_models.load_transformers_model(place)
+    else:
+        model, side = _load_timm(
+            place if name.startswith("local-dir:") else name, settings, image_side
+        )
+    model.eval().requires_grad_(False)
+    width = model.feature_width(side, f"--teacher {name}")
+    return ImageTeacher(
+        model, digest(module_digest(model), side), side, min(side, image_side), width
+    )
 
-    @cached_property
-    def key(self) -> bytes:
-        return digest(module_digest(self.model), self.side)
 
-    def to_input(self, pixels: np.ndarray, device: torch.device) -> Tensor:
-        """Small images are stored as they are, and enlarged only here."""
-        images = to_input(torch.from_numpy(pixels).to(device))
-        if images.shape[-1] == self.side:
-            return images
-        # With antialias, torch's bicubic kernel is Pillow's, which timm's models were trained on.
-        # As a matrix for each axis, it is three times as fast.
-        lines = torch.eye(images.shape[-1])[None, None]
-        shape = (self.side, images.shape[-1])
-        stretch = F.interpolate(lines, shape, mode="bicubic", antialias=True)[0, 0].to(device)
-        enlarged = (stretch @ images @ stretch.T).clamp_(0, 1)
-        return enlarged.contiguous(memory_format=torch.channels_last)
+def adopt_teacher(module: Any, settings: Settings, image_side: int) -> ImageTeacher:
+    """A module gets images in [0, 1], unless its library says how to normalise them."""
+    libraries = {kind.__module__.split(".")[0] for kind in type(module).__mro__}
+    side = _default_side(image_side)
+    if "transformers" in libraries:
+        model = transformers_models.with_preprocessing(module, module.name_or_path)
+        side = _transformers_side(module.config.to_dict(), image_side)
+    elif published := getattr(module, "pretrained_cfg", None):
+        model = Normalised(_MainOutput(module), published["mean"], published["std"])
+        own_side = getattr(getattr(module, "patch_embed", None), "img_size", None)
+        side = (
+            (own_side or published["input_size"])[-1] if published.get("fixed_input_size") else side
+        )
+    elif "torchvision" in libraries:
+        model = Normalised(_MainOutput(module), IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
+        side = getattr(module, "image_size", side)
+    else:  # Nothing is known of it, so it gets the images at their own size.
+        model = Normalised(_MainOutput(module), [0.0] * 3, [1.0] * 3)
+        side = min(image_side, USUAL_SIDE)
+    side = settings.teacher_size or side
+    home = next(module.parameters(), torch.zeros(())).device
+    try:
+        key, width = probe(model.to(home), Call((torch.zeros(2, 3, side, side),), {}), home)
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(
+            f"the teacher does not run on images of {side} px; set teacher_size ({error})"
+        ) from error
+    stored = min(side, image_side)
+    return ImageTeacher(model, digest(key, side), side, stored, width, True, class_names_of(module))
 
 
-def load_backbone(settings: Settings, image_side: int) -> Backbone:
-    name, file = settings.teacher, _weights_file(settings.teacher)
+class _MainOutput(nn.Module):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, images: Tensor) -> Tensor:
+        return main_output(self.module(images))
+
+
+def _load_timm(name: str, settings: Settings, image_side: int) -> tuple[Normalised, int]:
+    file = _weights_file(name)
     published: dict[str, Any] = {}
     if file and settings.teacher_architecture:
         name = settings.teacher_architecture
     elif file:
-        name, published = architecture_of(file)
-    side = settings.teacher_size or _default_side(name, image_side)
-    if file:
-        model = load_backbone_file(file, name, side)
-        if {"mean", "std"} <= published.keys():
-            model = Normalised(model.network, published["mean"], published["std"])
-    else:
-        model = create_backbone(name, side, "--teacher")
-    model.eval().requires_grad_(False)
-    return Backbone(model, side, model.feature_width(side, f"--teacher {name}"))
+        name, published = timm_models.architecture_of(file)
+    most = timm_models.describe(name, "--teacher")["input_size"][-1]
+    patch = int(found[1]) if (found := re.search(r"patch(\d+)", name)) else 1
+    side = settings.teacher_size or _default_side(image_side, most, patch)
+    if not file:
+        return timm_models.create_backbone(name, side, "--teacher"), side
+    model = timm_models.load_backbone_file(file, name, side)
+    if {"mean", "std"} <= published.keys():
+        model = Normalised(model.network, published["mean"], published["std"])
+    return model, side
 
 
 def _weights_file(teacher: str) -> Path | None:
@@ -79,9 +117,16 @@ def _weights_file(teacher: str) -> Path | None:
     return None
 
 
-def _default_side(name: str, image_side: int) -> int:
+def _transformers_side(config: dict[str, Any], image_side: int) -> int:
+    config = config.get("vision_config") or config
+    most, patch = config.get("image_size"), config.get("patch_size")
+    return _default_side(
+        image_side,
+        most if isinstance(most, int) else USUAL_SIDE,
+        patch if isinstance(patch, int) else 1,
+    )
+
+
+def _default_side(image_side: int, published: int = USUAL_SIDE, patch: int = 1) -> int:
     """Pretrained networks see little in 32 px, and time grows with the square of the side."""
-    published = describe(name, "--teacher")["input_size"][-1]
-    side = min(max(3 * image_side, 96), 224, published)
-    patch = int(found[1]) if (found := re.search(r"patch(\d+)", name)) else 1
-    return patch * round(side / patch)
+    return patch * round(min(max(3 * image_side, 96), USUAL_SIDE, published) / patch)

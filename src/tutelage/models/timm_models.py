@@ -1,49 +1,16 @@
 """timm networks, by name or from a safetensors file, with errors that say what to do."""
 
 import inspect
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import timm
-import torch
-from torch import Tensor, nn
 
 from tutelage._runtime.files import read_json
 from tutelage._runtime.tensor_file import read_tensors
 from tutelage.errors import UserError
-
-
-class Normalised(nn.Module):
-    """Takes images in [0, 1], so that each network owns its normalisation."""
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, network: nn.Module, mean: Any, std: Any) -> None:
-        super().__init__()
-        self.network = network
-        self.register_buffer("mean", torch.tensor(mean).view(1, -1, 1, 1))
-        self.register_buffer("std", torch.tensor(std).view(1, -1, 1, 1))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.network((images - self.mean) / self.std)
-
-    def train(self, mode: bool = True) -> Self:
-        """A frozen layer keeps its running statistics too."""
-        super().train(mode)
-        for layer in self.modules():
-            if any(not weight.requires_grad for weight in layer.parameters(recurse=False)):
-                layer.training = False
-        return self
-
-    @torch.no_grad()
-    def feature_width(self, side: int, name: str) -> int:
-        try:
-            return self.eval()(torch.zeros(2, 3, side, side)).shape[1]
-        except (RuntimeError, AssertionError) as error:
-            raise UserError(
-                f"{name} does not run at {side} px; set another size ({error})"
-            ) from None
+from tutelage.models.normalised import Normalised
 
 
 def describe(name: str, option: str) -> dict[str, Any]:
@@ -78,7 +45,13 @@ def create_backbone(name: str, side: int, option: str, pretrained: bool = True) 
 
 
 def blocks_of(network: Any) -> list[list[str]]:
-    """Parameter names from the stem on, by timm's own grouping of a model into blocks."""
+    """Parameter names from the stem on, by timm's own grouping of a model into blocks.
+
+    Where it has none, each layer with weights of its own is a block.
+    """
+    if not hasattr(network, "group_matcher"):
+        names = (name for name, _ in network.named_parameters())
+        return [list(own) for _, own in groupby(names, lambda name: name.rpartition(".")[0])]
     groups = timm.models.group_parameters(network, network.group_matcher(coarse=False))
     return [groups[number] for number in sorted(groups)]
 

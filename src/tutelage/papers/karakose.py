@@ -1,29 +1,44 @@
 """Difficulty from a teacher's last two layers (Karakose and Bilgin 2020)."""
 
 import math
-import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tutelage._runtime.batching import chunks
-from tutelage._runtime.progress import progress
+from tutelage._runtime.cached_files import cached
+from tutelage._runtime.devices import seeded, send
+from tutelage._runtime.digests import digest
+from tutelage._runtime.files import cache_folder
+from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
-from tutelage.curriculum.scorers import label_loss
-from tutelage.images.image_set import Dataset
-from tutelage.images.store import Pixels
+from tutelage._runtime.tensor_file import read_tensors, write_tensors
+from tutelage.config.recipe import Objective, Stage
+from tutelage.config.settings import Settings
+from tutelage.curriculum.plan import Plan
+from tutelage.curriculum.presets import Curriculum
+from tutelage.curriculum.scorers import label_loss, to_ranks
+from tutelage.images.scorers import Scorer, ScorerInputs, Scores
+from tutelage.models.image_teacher import ImageTeacher
 from tutelage.papers.sample_loss import sample_loss
-from tutelage.training.checkpoint import Checkpoint
+from tutelage.papers.tail import Tail
+from tutelage.runs.summary import ScoringTeacher
+from tutelage.teacher.protocol import FEATURES, RowLayout
+from tutelage.training.loop import Step, Trainer
+from tutelage.training.objective import Targets
+from tutelage.training.optimizers import Optimizers
 
 BATCH_SIZE = 100
 LEARNING_RATE = 1e-3
 LARGEST_SQUARE = 32
 """The dense layer has a unit for each pixel of an image at most this large."""
+CROSS_ENTROPY = Objective("labels", alpha=1, feature_weight=0, relabel=False, lift_rare=False)
 
 
 class DenseTeacher(nn.Module):
@@ -38,53 +53,104 @@ class DenseTeacher(nn.Module):
         return self.classifier(penultimate), penultimate
 
 
-def fit_dense_teacher(
-    teacher: DenseTeacher, inputs: Rows, data: Dataset, epochs: int, file: Path, world: World
-) -> float:
-    """Train on all labelled training images, resuming from `file`. Returns the seconds taken."""
-    rows = data.train[data.labels[data.train] >= 0]
-    teacher.to(world.device).train()
-    trained = [parameter for parameter in teacher.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.Adam(trained, LEARNING_RATE, fused=True)
-    checkpoint = Checkpoint(file, teacher, [optimizer])
-    done, seconds = checkpoint.restore() or (0, 0.0)
-    steps = math.ceil(len(rows) / BATCH_SIZE)
-    with progress("Training the teacher", epochs * steps, done * steps) as advance:
-        for epoch in range(done, epochs):
-            began = time.perf_counter()
-            for ids in np.array_split(np.random.default_rng(epoch).permutation(rows), steps):
-                logits, _ = teacher(torch.from_numpy(inputs[ids]).to(world.device))
-                optimizer.zero_grad()
-                labels = torch.from_numpy(data.labels[ids]).to(world.device)
-                F.cross_entropy(logits, labels).backward()
-                optimizer.step()
-                advance(1)
-            seconds += time.perf_counter() - began
-            checkpoint.save((epoch + 1, seconds))
-    return seconds
+@dataclass
+class _CachedFeed:
+    """What the frozen layers gave, as the training loop's inputs."""
+
+    outputs: Rows
+    rows: np.ndarray
+    device: torch.device
+
+    def read(self, step: Step) -> np.ndarray:
+        return self.outputs[self.rows[step.ids]]
+
+    def inputs(self, step: Step, raw: np.ndarray) -> Tensor:
+        return send(raw, self.device)
+
+    def accuracies(self) -> dict[str, float]:
+        return {}
+
+    def sample_losses(self) -> np.ndarray:
+        raise NotImplementedError("its plan does not follow the model")
+
+
+def raw_terms(inputs: ScorerInputs) -> tuple[dict[str, Tensor], ScoringTeacher]:
+    """The label loss and the sample loss of every image, and how well their teacher learnt."""
+    settings, world = inputs.settings, inputs.world
+    training = (settings.teacher_blocks, settings.teacher_epochs)
+    key = digest(inputs.outputs[FEATURES].key, inputs.splits.key, training)
+    file = cache_folder() / "karakose" / f"{key.hex()}.safetensors"
+    if world.is_first:
+        cached(file, partial(_train_and_score, inputs))
+    world.wait()
+    return read_tensors(file)
+
+
+def _train_and_score(inputs: ScorerInputs, file: Path) -> None:
+    settings, teacher, labels = inputs.settings, inputs.teacher, inputs.images.labels
+    assert teacher
+    alone, classes = World(inputs.world.device), len(inputs.images.classes)
+    rows, epochs = inputs.splits.train[labels[inputs.splits.train] >= 0], settings.teacher_epochs
+    checkpoint = file.with_suffix(".checkpoint")
+    with seeded(0, alone.device):
+        tail = Tail(teacher, settings.teacher_blocks) if settings.teacher_blocks else None
+        frozen_outputs = inputs.outputs[tail.entrance if tail else FEATURES]
+        model = DenseTeacher(tail or nn.Identity(), teacher.width, teacher.stored_side, classes)
+        say("Training the scoring teacher")
+        record = Trainer(
+            model.to(alone.device),
+            Optimizers(model, "adam", LEARNING_RATE),
+            Targets(CROSS_ENTROPY, torch.from_numpy(labels), classes, None),
+            Plan(np.zeros(len(rows)), None, Curriculum(), epochs),
+            [Stage(epochs * math.ceil(len(rows) / BATCH_SIZE), teacher.side, frozen=0)],
+            _CachedFeed(frozen_outputs, rows, alone.device),
+            checkpoint,
+            alone,
+        ).run()
+    by_label, by_sample, right = _score(model.eval(), frozen_outputs, inputs, teacher.stored_side)
+    held_out = inputs.splits.held_out
+    facts = ScoringTeacher(
+        train_accuracy=right[rows].float().mean().item(),
+        accuracy=right[held_out].float().mean().item() if len(held_out) else None,
+        trained_parameters=sum(p.numel() for p in model.parameters() if p.requires_grad),
+        frozen_parameters=sum(p.numel() for p in model.parameters() if not p.requires_grad),
+        epochs=epochs,
+        seconds=record.seconds,
+    )
+    write_tensors(file, {"label": by_label, "sample": by_sample}, facts)
+    checkpoint.unlink(missing_ok=True)
 
 
 @torch.no_grad()
-def score_layers(
-    teacher: DenseTeacher, inputs: Rows, pixels: Pixels, data: Dataset, world: World
-) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The two raw terms for every image, and how well the teacher learnt."""
-    teacher.eval()
+def _score(model: DenseTeacher, outputs: Rows, inputs: ScorerInputs, side: int) -> list[Tensor]:
     parts = []
-    for ids in chunks(np.arange(len(inputs)), 256):
-        outputs = teacher(torch.from_numpy(inputs[ids]).to(world.device))
-        logits, penultimate = (output.cpu() for output in outputs)
-        given = torch.from_numpy(data.labels[ids])
+    for ids in chunks(np.arange(len(outputs)), 256):
+        logits, penultimate = (
+            part.cpu() for part in model(send(outputs[ids], inputs.world.device))
+        )
+        given = torch.from_numpy(inputs.images.labels[ids])
         labels = torch.where(given < 0, logits.argmax(1), given)
-        images = torch.from_numpy(pixels[ids]).permute(0, 3, 1, 2)
+        images = torch.from_numpy(inputs.images.views[side][ids]).permute(0, 3, 1, 2)
         right = logits.argmax(1) == given
         parts.append((label_loss(logits, labels), sample_loss(images, penultimate), right))
-    by_label, by_sample, right = map(torch.cat, zip(*parts, strict=True))
-    labelled = data.train[data.labels[data.train] >= 0]
-    facts = {
-        "train_accuracy": right[labelled].float().mean().item(),
-        "accuracy": right[data.held_out].float().mean().item() if len(data.held_out) else None,
-        "trained_parameters": sum(p.numel() for p in teacher.parameters() if p.requires_grad),
-        "frozen_parameters": sum(p.numel() for p in teacher.parameters() if not p.requires_grad),
-    }
-    return {"label-loss": by_label, "sample-loss": by_sample}, facts
+    return [torch.cat(part) for part in zip(*parts, strict=True)]
+
+
+def _tap_the_tail(teacher: ImageTeacher, settings: Settings) -> ImageTeacher:
+    if not settings.teacher_blocks:
+        return teacher
+    tail = Tail(teacher, settings.teacher_blocks)
+    return replace(teacher, taps={tail.entrance: RowLayout(tail.input_shape, "float16")})
+
+
+def _scorer(term: Callable[[dict[str, Tensor]], Tensor]) -> Scorer:
+    def score(inputs: ScorerInputs) -> Scores:
+        terms, facts = raw_terms(inputs)
+        return Scores(to_ranks(term(terms)), facts)
+
+    return Scorer(score, needs_teacher=True, equip=_tap_the_tail)
+
+
+BOTH_TERMS = _scorer(lambda terms: terms["label"] + terms["sample"])
+LABEL_TERM = _scorer(lambda terms: terms["label"])
+SAMPLE_TERM = _scorer(lambda terms: terms["sample"])

@@ -1,15 +1,20 @@
 """A backbone's last blocks, trainable on the cached output of the frozen ones."""
 
 import copy
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from tutelage.errors import UserError
-from tutelage.models.teachers import Backbone
+from tutelage.models.image_teacher import ImageTeacher, run_tapped
 from tutelage.models.timm_models import blocks_of
+from tutelage.teacher.protocol import FEATURES
+
+CANNOT_BE_CUT = "this teacher cannot be cut into blocks there; use another --teacher-blocks, or 0"
 
 
 class Tail(nn.Module):
@@ -20,17 +25,24 @@ class Tail(nn.Module):
 
     blank: Tensor
 
-    def __init__(self, backbone: Backbone, blocks: int) -> None:
+    def __init__(self, teacher: ImageTeacher, blocks: int) -> None:
         super().__init__()
-        self.model = copy.deepcopy(backbone.model).cpu()
-        self.register_buffer("blank", torch.zeros(1, 3, backbone.side, backbone.side))
+        self.model = copy.deepcopy(teacher.module).cpu().eval()
+        self.register_buffer("blank", torch.zeros(1, 3, teacher.side, teacher.side))
         trained = _last_blocks(self.model.network, blocks)
         for name, parameter in self.model.network.named_parameters():
             parameter.requires_grad_(name in trained)
         self.entrance = _outermost_trained(self.model.network, trained[0])
+        images = torch.rand(2, *self.blank.shape[1:], generator=torch.Generator().manual_seed(0))
         with torch.no_grad():
-            self.input_shape = tuple(self.run_whole(self.model, self.blank)[1].shape[1:])
+            whole = run_tapped(self.model, images, [self.entrance])
+            self.input_shape = tuple(whole[self.entrance].shape[1:])
             self._skip_frozen_layers()
+            # The last blocks may read more than what enters them, as over a skip connection.
+            with suppress(RuntimeError):
+                if torch.allclose(self(whole[self.entrance]), whole[FEATURES], 1e-3, 1e-4):
+                    return
+        raise UserError(CANNOT_BE_CUT)
 
     def _skip_frozen_layers(self) -> None:
         finished: dict[nn.Module, Any] = {}
@@ -48,14 +60,12 @@ class Tail(nn.Module):
         for layer, output in before_entrance.items():
             # A layer without weights, such as an activation, may be used again further on.
             if list(layer.parameters()):
-                layer.forward = lambda *args, output=output, **kwargs: output
+                layer.forward = partial(self._stand_in, [output])
 
-    def run_whole(self, model: Any, images: Tensor) -> tuple[Tensor, Tensor]:
-        """A backbone's features for some images, and the tail's input for them."""
-        seen: list[Tensor] = []
-        entrance = model.network.get_submodule(self.entrance)
-        with entrance.register_forward_pre_hook(lambda _, args: seen.append(args[0].clone())):
-            return model(images), seen[0]
+    def _stand_in(self, held: list[Any], *_: Any, **__: Any) -> Any:
+        """A frozen layer's output, which follows the tail to its device."""
+        held[0] = tree_map_only(Tensor, lambda part: part.to(self.blank.device), held[0])
+        return held[0]
 
     def forward(self, activations: Tensor) -> Tensor:
         entrance = self.model.network.get_submodule(self.entrance)
@@ -85,4 +95,4 @@ def _outermost_trained(network: nn.Module, parameter: str) -> str:
             p.requires_grad for p in module.parameters()
         ):
             return ".".join(parts[:depth])
-    raise UserError("this teacher cannot be cut into blocks; use --teacher-blocks 0")
+    raise UserError(CANNOT_BE_CUT)

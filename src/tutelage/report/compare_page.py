@@ -5,10 +5,11 @@ from pathlib import Path
 from tutelage._runtime.files import read_json, write_text
 from tutelage.report import plots
 from tutelage.report.templating import without_folders, write_page
+from tutelage.runs.summary import Comparison
 
 
 def write_comparison_report(folder: Path) -> None:
-    comparison = read_json(folder / "compare.json")
+    comparison: Comparison = read_json(folder / "compare.json")
     arms, split = comparison["arms"], comparison["held_out"]
     figures = {
         name: plots.curves({arm: arms[arm]["curves"][f"{key}_accuracy"] for arm in arms}, label)

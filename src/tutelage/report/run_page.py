@@ -1,11 +1,9 @@
 """A run's report.html."""
 
-from typing import Any
-
-from tutelage._runtime.files import read_json
 from tutelage.report import plots
 from tutelage.report.templating import without_folders, write_page
 from tutelage.runs.folder import Run
+from tutelage.runs.summary import Summary
 
 MOST_ROWS = 1000
 MOST_FILES = 200
@@ -14,16 +12,13 @@ LARGEST_MATRIX = 20
 
 
 def write_report(run: Run) -> None:
-    summary, gallery = run.summary, read_json(run.gallery)
+    summary, gallery = run.summary, run.gallery
     history, course = summary["history"], summary["curriculum"]
     accuracies = {
         name: [row[key] for row in history]
         for name, key in (("training", "train_accuracy"), ("validation", "val_accuracy"))
         if key in history[0]
     }
-
-    def short(path: str) -> str:
-        return path.removeprefix(gallery["folder"])
 
     write_page(
         run.report,
@@ -40,8 +35,8 @@ def write_report(run: Run) -> None:
         weakest_first=_weakest_first(summary["student"]["recall"])[:MOST_ROWS],
         mistakes=[row for row in summary["confusions"] if row[0] != row[1]][:MOST_CONFUSIONS],
         matrix=_matrix(summary),
-        skipped=[(short(path), why) for path, why in summary["skipped"].items()][:MOST_FILES],
-        duplicates=[tuple(map(short, pair)) for pair in summary["duplicates"].items()][:MOST_FILES],
+        skipped=gallery["skipped"][:MOST_FILES],
+        duplicates=gallery["duplicates"][:MOST_FILES],
     )
 
 
@@ -49,7 +44,7 @@ def _weakest_first(recall: list[float | None]) -> list[int]:
     return sorted(range(len(recall)), key=lambda at: (recall[at] is None, recall[at]))
 
 
-def _matrix(summary: dict[str, Any]) -> list[list[int]]:
+def _matrix(summary: Summary) -> list[list[int]]:
     classes = range(len(summary["classes"]))
     if len(classes) > LARGEST_MATRIX:
         return []

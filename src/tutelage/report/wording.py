@@ -1,7 +1,8 @@
 """Figures and verdicts as text, the same in the terminal and on the page."""
 
 from statistics import fmean
-from typing import Any
+
+from tutelage.runs.summary import Arm, Comparison, ModelFigures, Summary
 
 UNKNOWN = "n/a"
 
@@ -24,23 +25,23 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
 
 
-def model_cells(model: dict[str, Any]) -> list[str]:
+def model_cells(model: ModelFigures) -> list[str]:
     accuracy = percent(model["accuracy"])
     if "interval" in model:
         accuracy += " ({:.1%} to {:.1%})".format(*model["interval"])
     return [accuracy, size(model["bytes"]), latency(model["latency_ms"])]
 
 
-def headline(summary: dict[str, Any]) -> str:
+def headline(summary: Summary) -> str:
     teacher, student = summary["teacher"], summary["student"]
     split = "test" if summary["held_out"] == "test" else "validation"
-    count = summary["counts"][summary["held_out"]]
+    count = sum(summary["class_counts"]["held_out"])
     text = f"The student is right on {percent(student['accuracy'])} of {count:,} {split} images"
     if teacher["accuracy"] is None:
         return f"{text}, trained without a teacher."
     text += f"; its teacher, on {percent(teacher['accuracy'])}."
     gains = [_times(teacher["bytes"] / student["bytes"], "smaller", "larger")]
-    if teacher["latency_ms"]:
+    if teacher["latency_ms"] and student["latency_ms"]:
         gains.append(_times(teacher["latency_ms"] / student["latency_ms"], "faster", "slower"))
     return f"{text} The student is {' and '.join(gains)}."
 
@@ -50,29 +51,29 @@ def _times(ratio: float, above: str, below: str) -> str:
     return f"{factor:,.{0 if factor >= 10 else 1}f} times {word}"
 
 
-def arm_header(comparison: dict[str, Any]) -> list[str]:
+def arm_header(comparison: Comparison) -> list[str]:
     against = f"against {comparison['reference']}"
     return ["arm", f"{comparison['held_out']} accuracy", against, "95% interval", "train", "time"]
 
 
-def arm_rows(comparison: dict[str, Any]) -> list[list[str]]:
+def arm_rows(comparison: Comparison) -> list[list[str]]:
     return [_arm_cells(name, arm) for name, arm in comparison["arms"].items()]
 
 
-def _arm_cells(name: str, arm: dict[str, Any]) -> list[str]:
+def _arm_cells(name: str, arm: Arm) -> list[str]:
     spread = "" if arm["spread"] is None else f" ± {100 * arm['spread']:.2f}"
-    difference = arm.get("difference", {})
+    difference = arm.get("difference")
     return [
         name,
         f"{100 * arm['mean']:.2f}{spread}",
         f"{100 * difference['mean']:+.2f}" if difference else "",
-        " to ".join(f"{100 * end:+.2f}" for end in difference.get("interval") or ()),
+        " to ".join(f"{100 * end:+.2f}" for end in (difference and difference["interval"]) or ()),
         f"{100 * fmean(curve[-1] for curve in arm['curves']['train_accuracy']):.2f}",
         duration(arm["train_seconds"]) + (" + teacher" if arm["uses_teacher"] else ""),
     ]
 
 
-def verdicts(comparison: dict[str, Any]) -> list[str]:
+def verdicts(comparison: Comparison) -> list[str]:
     if len(comparison["seeds"]) < 2:
         return ["One seed gives no verdict. Run the same command with --seeds 3 or more."]
     reference, lines = comparison["reference"], []
@@ -92,7 +93,7 @@ def verdicts(comparison: dict[str, Any]) -> list[str]:
     return lines
 
 
-def teacher_time(comparison: dict[str, Any]) -> str:
+def teacher_time(comparison: Comparison) -> str:
     if comparison["teacher"]["accuracy"] is None:
         return "There was no teacher."
     spent = duration(comparison["seconds"]["teacher"])

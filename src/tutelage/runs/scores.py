@@ -3,22 +3,33 @@
 import filecmp
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from tutelage.data.spreadsheet import write_table
 from tutelage._runtime.files import replacing
 from tutelage._runtime.progress import say
-from tutelage.commands.preparation import Study
+from tutelage.data.entry import Entry
+from tutelage.data.splits import Splits
+from tutelage.teacher.lessons import Lessons
 
 HEADER = ("path", "label", "split", "difficulty", "suggested_label", "suspicion", "suspect")
 
 
-def write_scores(study: Study, file: Path) -> None:
+def write_scores(
+    file: Path,
+    entries: Sequence[Entry],
+    classes: Sequence[str],
+    splits: Splits,
+    difficulty: np.ndarray,
+    lessons: Lessons | None,
+) -> None:
     """A different file of that name may hold the user's corrections, so it is kept."""
     with replacing(file) as scratch:
         # Without a byte-order mark, Excel reads UTF-8 as the local code page.
-        rows = list(_rows(study))
+        rows = list(_rows(entries, classes, splits, difficulty, lessons))
         plain = all(cell.isascii() for row in rows for cell in row)
         with scratch.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as stream:
             write_table(stream, HEADER, rows)
@@ -28,21 +39,19 @@ def write_scores(study: Study, file: Path) -> None:
             say(f"The earlier {file.name} is now {kept}")
 
 
-def _rows(study: Study) -> Iterator[tuple[str, ...]]:
-    data, lessons = study.data, study.lessons
-    suggested, suspicion = data.labels.tolist(), [0.0] * len(data.entries)
-    suspect = [False] * len(data.entries)
+def _rows(entries: Sequence[Entry], classes: Sequence[str], splits: Splits, difficulty: np.ndarray, lessons: Lessons | None) -> Iterator[tuple[str, ...]]:
+    suggested, suspicion = splits.labels.tolist(), [0.0] * len(entries)
+    suspect = [False] * len(entries)
     if lessons:
         suggested, suspicion = lessons.suggested.tolist(), lessons.suspicion.tolist()
         suspect = lessons.suspect.tolist()
-    difficulty = study.difficulty(study.settings.scorer)
-    for row, entry in enumerate(data.entries):
+    for row, entry in enumerate(entries):
         yield (
             entry.path,
             entry.label,
-            entry.split,
+            str(splits.names[row]),
             "" if math.isnan(difficulty[row]) else f"{difficulty[row]:.8g}",
-            data.classes[suggested[row]] if suggested[row] >= 0 else "",
+            classes[suggested[row]] if suggested[row] >= 0 else "",
             f"{suspicion[row]:.7g}",
             "true" if suspect[row] else "false",
         )

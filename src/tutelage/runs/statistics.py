@@ -2,25 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
+from tutelage.runs.summary import Difference
+
 ERROR_RATE = 0.05
 POWER = 0.8
 MOST_SEEDS = 1000
-
-
-@dataclass(frozen=True)
-class Difference:
-    """An arm's accuracy minus the reference's, paired by seed."""
-
-    mean: float
-    interval: tuple[float, float] | None
-    verdict: str
-    seeds_needed: int | None = None
-    """To detect a true difference of this size. None if settled, or if it is past MOST_SEEDS."""
 
 
 def paired_difference(
@@ -30,7 +20,7 @@ def paired_difference(
     gaps = np.subtract(arm, reference)
     mean, seeds = float(gaps.mean()), len(gaps)
     if seeds < 2:
-        return Difference(mean, None, "no verdict")
+        return Difference(mean=mean, interval=None, verdict="no verdict", seeds_needed=None)
     # Accuracy moves in whole images, so a few seeds can agree exactly by chance. The spread is
     # held at that of rounding two accuracies, or such an interval would have no width.
     spread = max(float(gaps.std(ddof=1)), 1 / (held_out * math.sqrt(6)))
@@ -38,12 +28,13 @@ def paired_difference(
     margin = float(stats.t.isf(tail, seeds - 1)) * spread / math.sqrt(seeds)
     interval = (mean - margin, mean + margin)
     if abs(mean) > margin:
-        return Difference(mean, interval, "better" if mean > 0 else "worse")
+        verdict = "better" if mean > 0 else "worse"
+        return Difference(mean=mean, interval=interval, verdict=verdict, seeds_needed=None)
     counts = np.arange(seeds + 1, max(seeds, MOST_SEEDS) + 1)
     detectable = (stats.t.isf(tail, counts - 1) + stats.t.ppf(POWER, counts - 1)) / np.sqrt(counts)
     enough = counts[detectable * spread <= abs(mean)]
     needed = int(enough[0]) if len(enough) else None
-    return Difference(mean, interval, "not distinguishable", needed)
+    return Difference(mean=mean, interval=interval, verdict="not distinguishable", seeds_needed=needed)
 
 
 def accuracy_interval(right: int, total: int) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tutelage._runtime.blocks import blocks, by_rows
 from tutelage.curriculum.scorers import odds_against, rarity, to_ranks
-from tutelage.data.splits import assign_folds
+from tutelage.data.splits import Splits, assign_folds
 from tutelage.teacher.head import HeadFitter
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
@@ -32,19 +32,16 @@ class Review(NamedTuple):
 
 def fit_lessons(
     raw_features: Any,
-    labels: np.ndarray,
+    splits: Splits,
     classes: int,
-    groups: np.ndarray,
     device: torch.device,
-    train: np.ndarray | None = None,
-    test: np.ndarray | None = None,
     logits: Tensor | None = None,
 ) -> Lessons:
-    """Only the `train` rows shape the teacher. Given `logits` are used in place of a head.
+    """Only the training rows shape the teacher. Given `logits` are used in place of a head.
 
-    Samples with equal `groups` are copies: they share a fold and are not each other's neighbours.
+    The samples of a group share a fold, and are not each other's neighbours.
     """
-    train = np.arange(len(labels)) if train is None else train
+    labels, groups, train = splits.labels, splits.groups, splits.train
     labelled = train[labels[train] >= 0]
     folds = np.full(len(labels), -1)
     if len(labelled):
@@ -54,7 +51,7 @@ def fit_lessons(
     given, rows = torch.from_numpy(labels), torch.from_numpy(labelled)
     fitter = HeadFitter(features, given, torch.from_numpy(folds), classes, device)
     judged = rows if logits is not None else rows[fitter.folds[rows] >= 0]
-    reviewer = _Reviewer(given, judged, torch.as_tensor([] if test is None else test).long())
+    reviewer = _Reviewer(given, judged, torch.from_numpy(splits.test))
 
     fits_head = logits is None
     # Halfway to equal classes: a rare class is not shrunk away, and a common one stays likelier.

@@ -10,7 +10,8 @@ from torch import Tensor
 from tutelage._runtime.tensor_file import read_tensors, write_tensors
 from tutelage.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks only fields that have a default."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,8 @@ class Lessons:
     """The estimated share of labels that are wrong."""
     near_chance: bool
     """Whether the teacher does no better than guessing, and so should not be taught from."""
+    identities: Tensor | None = None
+    """(N, 2) a digest of each item's input, and the item's own label, to notice a reordering."""
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -56,7 +59,7 @@ class Lessons:
     def load(cls, path: str | Path) -> "Lessons":
         """Map a saved file into memory."""
         tensors, header = read_tensors(Path(path))
-        if not isinstance(header, dict) or header.get("format") != FORMAT or "facts" not in header:
+        if not isinstance(header, dict) or "facts" not in header or header["format"] > FORMAT:
             raise UserError(f"{path} does not hold lessons that this Tutelage can read")
         return cls(**header["facts"] | tensors)
 

@@ -1,78 +1,80 @@
-"""The teacher's pass: each image once, and never again for the same weights and size."""
+"""The teacher's pass: each sample once, and never again for the same teacher."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Mapping
+from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tutelage._runtime.batching import chunks, prefetched
-from tutelage._runtime.digests import digest
+from tutelage._runtime.devices import evaluating
 from tutelage._runtime.files import require_room
-from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.progress import progress
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import RowCache, Rows
 from tutelage.errors import UserError
-from tutelage.images.store import Pixels
-from tutelage.models.teachers import Backbone
-from tutelage.papers.tail import Tail
+from tutelage.teacher.protocol import FEATURES, Samples, Teacher
 
 BATCHES_PER_WRITE = 8
+SPOT_CHECKS = 16
+TOLERANCE = 4
+"""How many times the error of its number format a row may be off, and still count as the same."""
 
 
-def fill_caches(
-    caches: Sequence[RowCache],
-    keys: Sequence[bytes],
-    read: Callable[[list[int]], Any],
-    compute: Callable[[Any], Sequence[Tensor]],
-    batch_size: int,
-    world: World,
-) -> list[Rows]:
-    """Compute the rows that the caches lack, one output for each cache, shared out among ranks."""
-    missing = sorted(set().union(*(cache.missing(keys) for cache in caches)))
+def teacher_outputs(teacher: Teacher, samples: Samples, world: World) -> dict[str, Rows]:
+    """Every output for every sample. The ranks share the rows that the cache lacks."""
+    with evaluating(teacher.module, world.device):
+        edition = 0
+        if teacher.is_users_own:
+            edition = world.agree(world.is_first and _fitting_edition(teacher, samples, world))
+        caches = _caches(teacher, edition)
+        _fill(caches, teacher, samples, world)
+    world.wait()
+    return {name: cache.read(samples.keys) for name, cache in caches.items()}
+
+
+def _caches(teacher: Teacher, edition: int) -> dict[str, RowCache]:
+    folder = f"teachers/{teacher.key.hex()}" + (f"-{edition}" if edition else "")
+    return {name: RowCache(f"{folder}/{name}", *row) for name, row in teacher.layouts.items()}
+
+
+def _fitting_edition(teacher: Teacher, samples: Samples, world: World) -> int:
+    """Teachers that no key tells apart get a cache each: the first whose rows they repeat."""
+    for edition in count():
+        cache = _caches(teacher, edition)[FEATURES]
+        held = np.flatnonzero(cache.holds(samples.keys))
+        if not len(held):
+            return edition
+        ids = np.random.default_rng().permutation(held)[:SPOT_CHECKS].tolist()
+        batches = map(samples.read, chunks(ids, samples.batch_size))
+        now = torch.cat([teacher.outputs(batch, world.device)[FEATURES] for batch in batches])
+        if _agree(now, cache.read([samples.keys[at] for at in ids])[:]):
+            return edition
+    raise AssertionError
+
+
+def _agree(now: Tensor, before: np.ndarray) -> bool:
+    # Kernels differ by batch size and device, and CUDA convolutions keep 10 bits of a float32.
+    error = max(torch.finfo(now.dtype).eps, 2**-10 if now.is_cuda else 2**-15)
+    gaps = np.linalg.norm(now.float().cpu().numpy() - before, axis=1)
+    return bool(gaps.max() <= TOLERANCE * error * np.linalg.norm(before, axis=1).mean())
+
+
+def _fill(caches: Mapping[str, RowCache], teacher: Teacher, samples: Samples, world: World) -> None:
+    keys, batch_size = samples.keys, samples.batch_size
+    missing = sorted(set().union(*(cache.missing(keys) for cache in caches.values())))
     todo = world.shard(world.agree(missing))
-    require_room(caches[0].folder, len(missing) * sum(cache.row_bytes for cache in caches))
-    batches = prefetched(read, chunks(todo, batch_size))
-    with progress("Teacher", len(todo)) as advance, torch.no_grad():
+    row_bytes = sum(cache.row_bytes for cache in caches.values())
+    require_room(caches[FEATURES].folder, len(missing) * row_bytes)
+    batches = prefetched(samples.read, chunks(todo, batch_size))
+    with progress("Teacher", len(todo)) as advance:
         for ids in chunks(todo, batch_size * BATCHES_PER_WRITE):
-            outputs = [compute(next(batches)) for _ in chunks(ids, batch_size)]
-            for cache, parts in zip(caches, zip(*outputs, strict=True), strict=True):
-                rows = torch.cat(parts).float().cpu().numpy().astype(cache.dtype)
+            found = [teacher.outputs(next(batches), world.device) for _ in chunks(ids, batch_size)]
+            for name, cache in caches.items():
+                joined = torch.cat([outputs[name] for outputs in found])
+                rows = joined.float().cpu().numpy().astype(cache.dtype)
                 if not np.isfinite(rows).all():
                     raise UserError("the teacher's output is NaN or infinite; check its weights")
-                cache.add([keys[i] for i in ids], rows)
+                cache.add([keys[at] for at in ids], rows)
             advance(len(ids))
-    world.wait()
-    return [cache.read(keys) for cache in caches]
-
-
-def look_at(
-    backbone: Backbone,
-    pixels: Pixels,
-    stored_side: int,
-    digests: Sequence[bytes],
-    world: World,
-    tail: Tail | None = None,
-) -> list[Rows]:
-    """Each image's features and, given a tail, what the frozen layers hand to it."""
-    name = f"teachers/{digest(backbone.key, stored_side).hex()}"
-    caches = [RowCache(f"{name}/features", (backbone.width,), "float32")]
-    if tail:
-        caches.append(RowCache(f"{name}/{tail.entrance}", tail.input_shape, "float16"))
-    backbone.model.to(world.device)
-
-    def compute(batch: np.ndarray) -> Sequence[Tensor]:
-        images = backbone.to_input(batch, world.device)
-        with mixed_precision(world.device):
-            return tail.run_whole(backbone.model, images) if tail else [backbone.model(images)]
-
-    batch_size = batch_size_for(backbone.side, world.device)
-    return fill_caches(caches, digests, pixels.__getitem__, compute, batch_size, world)
-
-
-def batch_size_for(side: int, device: torch.device) -> int:
-    """On a CPU, a batch that stays in its caches is faster than a large one."""
-    pixel_budget = 3e5 if device.type == "cpu" else 6e6
-    return max(4, int(pixel_budget / side**2))

@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -13,14 +15,16 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from tutelage._runtime.batching import prefetched
+from tutelage._runtime.devices import reseed, send
 from tutelage._runtime.precision import mixed_precision, trains_in_bfloat16
 from tutelage._runtime.progress import progress
 from tutelage._runtime.ranks import World
+from tutelage.config.recipe import Stage
 from tutelage.curriculum.plan import Plan
-from tutelage.curriculum.scorers import to_ranks
 from tutelage.errors import UserError
 from tutelage.training.checkpoint import Checkpoint
-from tutelage.training.objective import Objective
+from tutelage.training.feedback import Feedback
+from tutelage.training.objective import Targets
 from tutelage.training.optimizers import Optimizers
 
 SECONDS_BETWEEN_CHECKPOINTS = 20
@@ -29,6 +33,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 20
 class Step(NamedTuple):
     number: int
     epoch: int
+    stage: Stage
     position: int
     """How many samples the run drew before this step."""
     ids: np.ndarray
@@ -37,6 +42,9 @@ class Step(NamedTuple):
 
 class Feed(Protocol):
     """Where the loop gets its inputs, and its measurements between epochs."""
+
+    rows: np.ndarray
+    """The plan's id i stands for row `rows[i]` of the targets."""
 
     def read(self, step: Step) -> Any:
         """This rank's raw batch. Runs on a background thread, a step ahead."""
@@ -64,43 +72,38 @@ class Record:
 
 @dataclass
 class Trainer:
-    objective: Objective
+    model: nn.Module
     optimizers: Optimizers
+    targets: Targets
     plan: Plan
+    stages: Sequence[Stage]
     feed: Feed
-    batch_size: int
     checkpoint_file: Path
     world: World
+    blocks: Sequence[Sequence[nn.Parameter]] = ()
+    """The weights that a stage may freeze, from the first block on."""
+    revise: bool = False
 
     def __post_init__(self) -> None:
-        self.steps_per_epoch = math.ceil(self.plan.size / self.batch_size)
-        self.total_steps = self.steps_per_epoch * self.plan.epochs
+        self.stage_ends = list(accumulate(stage.steps for stage in self.stages))
+        self.total_steps = self.stage_ends[-1]
+        self.steps_per_epoch, spare = divmod(self.total_steps, self.plan.epochs)
+        assert not spare, "the stages must fill whole epochs"
         if self.plan.size // self.steps_per_epoch < 2 * self.world.size:
             raise UserError("each process needs two samples a step; raise --batch-size")
-        self.mixed = trains_in_bfloat16(self.objective, self.world.device)
-        # Self-paced difficulties are a buffer, so that they are saved with the weights.
-        self.difficulty = torch.tensor(self.plan.difficulty, dtype=torch.float64)
-        saved = nn.ModuleDict({"objective": self.objective})
-        if self.plan.curriculum.follows_student:
-            saved.register_buffer("difficulty", self.difficulty)
-        # Each sample's gap when the epoch began, which fixes its plan, and when it was last seen.
-        self.gaps = torch.ones(2, self.plan.size, device=self.world.device)
-        self.revises = self.objective.targets.revise
-        if self.revises:
-            saved.register_buffer("gaps", self.gaps)
+        self.mixed = trains_in_bfloat16(self.model, self.world.device)
+        self.feedback = Feedback(self.plan, self.revise, self.targets.objective.relabel, self.world)
+        saved = nn.ModuleDict({"model": self.model, "feedback": self.feedback})
         self.checkpoint = Checkpoint(self.checkpoint_file, saved, self.optimizers.parts)
+        self._stage: Stage | None = None
+        self._replica = self.model
 
-    def run(self, on_epoch: Callable[[dict[str, float]], None]) -> Record:
+    def run(self, on_epoch: Callable[[dict[str, float]], None] = lambda row: None) -> Record:
         record = Record(**self.checkpoint.restore() or {})
         record.earlier_seconds = record.seconds
-        model: nn.Module = self.objective
-        if self.world.size > 1:
-            model = DistributedDataParallel(model)
         with progress("Training", self.total_steps, record.step) as advance:
             for epoch in range(len(record.history), self.plan.epochs):
-                if self.plan.curriculum.follows_student:
-                    self.plan = self.plan.with_difficulty(self.difficulty.clone())
-                self._train_epoch(model, epoch, record, advance)
+                self._train_epoch(epoch, record, advance)
                 self._close_epoch(epoch, record)
                 self._save(record)
                 on_epoch(record.history[-1])
@@ -109,23 +112,23 @@ class Trainer:
     def _steps(self, epoch: int, first: int) -> Iterator[Step]:
         """Batches differ in size by at most one, so that no epoch ends on a stray few samples."""
         position = epoch * self.plan.size
-        gaps = self.gaps[0].cpu().numpy() if self.revises else None
-        batches = np.array_split(self.plan.epoch(epoch, gaps), self.steps_per_epoch)
+        batches = np.array_split(self.feedback.epoch(epoch), self.steps_per_epoch)
         for number, ids in enumerate(batches, epoch * self.steps_per_epoch):
             if number >= first:
-                yield Step(number, epoch, position, ids)
+                stage = self.stages[bisect_right(self.stage_ends, number)]
+                yield Step(number, epoch, stage, position, ids)
             position += len(ids)
 
-    def _train_epoch(
-        self, model: nn.Module, epoch: int, record: Record, advance: Callable[[int], None]
-    ) -> None:
-        model.train()
+    def _train_epoch(self, epoch: int, record: Record, advance: Callable[[int], None]) -> None:
+        self.model.train()
         tally = torch.tensor(record.tally, device=self.world.device)
         before = record.seconds
         began = saved = time.perf_counter()
         steps = self._steps(epoch, record.step)
         for step, raw in prefetched(lambda step: (step, self.feed.read(step)), steps):
-            tally += self.world.total(self._train_step(model, step, raw))
+            if step.stage != self._stage:
+                self._enter(step.stage)
+            tally += self.world.total(self._train_step(step, raw))
             advance(1)
             now = time.perf_counter()
             record.step, record.seconds = step.number + 1, before + now - began
@@ -134,28 +137,37 @@ class Trainer:
                 self._save(record)
         record.tally = tally.tolist()
 
-    def _train_step(self, model: nn.Module, step: Step, raw: Any) -> Tensor:
-        ids = self.world.shard(step.ids)
-        seed = (self.plan.seed * 1_000_003 + step.number) * self.world.size + self.world.rank
-        torch.default_generator.manual_seed(seed)  # for dropout
-        inputs = self.feed.inputs(step, raw)
-        done = step.number / self.total_steps
-        with mixed_precision(self.world.device, self.mixed):
-            loss, tally, gaps = model(inputs, ids, self.plan.temperature(step.position), done)
-        if self.world.size > 1:  # Ranks' gradients are averaged, and their shards may be uneven.
-            loss = loss * (len(ids) * self.world.size / len(step.ids))
-        loss.backward()
-        self.optimizers.step(step.number, self.total_steps)
-        if gaps is not None:
-            self._note_gaps(step.ids, gaps)
-        return tally
+    def _enter(self, stage: Stage) -> None:
+        self._stage = stage
+        for number, block in enumerate(self.blocks):
+            for weight in block:
+                weight.requires_grad_(number >= round(stage.frozen * len(self.blocks)))
+        self.model.train()
+        if self.world.size > 1:  # A wrapper is bound to the weights that learnt when it was made.
+            self._replica = self.model
+            self._replica = DistributedDataParallel(self.model)
 
-    def _note_gaps(self, ids: np.ndarray, own: Tensor) -> None:
-        gaps = own.new_zeros(len(ids))
-        self.world.shard(gaps).copy_(own)
-        places = torch.from_numpy(ids).to(gaps.device, non_blocking=gaps.is_cuda)
-        # A sample may come twice in a batch, and every rank must keep the same of its two gaps.
-        self.gaps[1].scatter_reduce_(0, places, self.world.total(gaps), "amax", include_self=False)
+    def _train_step(self, step: Step, raw: Any) -> Tensor:
+        world = self.world
+        rows = self.feed.rows[world.shard(step.ids)]
+        reseed((self.plan.seed * 1_000_003 + step.number) * world.size + world.rank, world.device)
+        done, temperature = step.number / self.total_steps, self.plan.temperature(step.position)
+        lesson = self.targets.lesson(rows, step.position, done, temperature).on(world.device)
+        inputs = self.feed.inputs(step, raw)
+        with mixed_precision(world.device, self.mixed):
+            output = self._replica(inputs)
+        loss = lesson.loss(output)
+        # Ranks' gradients are averaged, and their shards may be uneven.
+        (loss * (len(rows) * world.size / len(step.ids))).backward()
+        self.optimizers.step(step.number, self.total_steps)
+        with torch.no_grad():
+            logits, given = (
+                lesson.student_logits(output),
+                send(self.targets.given[rows], world.device),
+            )
+            self.feedback.note_step(step.ids, logits, lesson)
+            right, labelled = (logits.argmax(1) == given).sum(), (given >= 0).sum()
+            return torch.stack([loss * len(rows), right, labelled])
 
     def _close_epoch(self, epoch: int, record: Record) -> None:
         loss, right, labelled = record.tally
@@ -168,9 +180,7 @@ class Trainer:
             **self.feed.accuracies(),
             "seconds": record.seconds,
         }
-        if self.plan.curriculum.follows_student and epoch + 1 < self.plan.epochs:
-            self.difficulty.copy_(torch.from_numpy(to_ranks(self.feed.sample_losses())))
-        self.gaps[0] = self.gaps[1]
+        self.feedback.close_epoch(epoch, self.feed.sample_losses)
         record.history.append(row)
         record.tally = Record().tally
 

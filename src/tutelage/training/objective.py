@@ -1,82 +1,131 @@
-"""The student, and what it is asked to match."""
+"""The one objective: what a batch is taught, whichever loop fetched it."""
 
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from tutelage.losses import LOSSES, cross_entropy, feature_loss
+from tutelage import losses
+from tutelage._runtime.devices import send
+from tutelage.config.methods import LOSSES, load_method
+from tutelage.config.recipe import Objective
+from tutelage.errors import UserError
 from tutelage.teacher.lessons import Lessons
+from tutelage.training.projection import Answer, logits_of
 
 
-@dataclass(frozen=True)
-class Targets:
-    """A plan's id i stands for row `rows[i]` of the labels and the lessons."""
+class Lesson(NamedTuple):
+    """A tuple, so that frameworks pin it and move it to the device with its batch."""
 
-    rows: np.ndarray
+    ids: Tensor
+    teacher_logits: Tensor
     labels: Tensor
-    lessons: Lessons | None
-    loss: str
+    """The labels to train on: with `relabel`, the mended ones."""
+    position: int
+    """How many samples all ranks had drawn in the run before this batch."""
+    progress: float
+    temperature: float
     alpha: float
+    method: str
     feature_weight: float
-    relabel: bool
-    revise: bool
-    handicap: Tensor
+    teacher_features: Tensor | None
+    handicap: Tensor | None
     """Added to each class's logit."""
 
+    def loss(self, output: Any) -> Tensor:
+        """The loss at this point of the run, averaged over the batch.
 
-class Objective(nn.Module):
-    handicap: Tensor
-
-    def __init__(self, body: nn.Module, classifier: nn.Linear, targets: Targets) -> None:
-        super().__init__()
-        self.body, self.classifier, self.targets = body, classifier, targets
-        self.register_buffer("handicap", targets.handicap, persistent=False)
-        self.projection = None
-        if targets.lessons and targets.feature_weight:
-            self.projection = nn.Linear(classifier.in_features, targets.lessons.features.shape[1])
-
-    def forward(
-        self, inputs: Tensor, ids: np.ndarray, temperature: float, progress: float
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The loss, a tally of (summed loss, right answers, labelled samples), and any gaps."""
-        targets, lessons = self.targets, self.targets.lessons
-        rows = torch.from_numpy(targets.rows[ids])
-
-        def batch_of(table: Tensor) -> Tensor:
-            return table.index_select(0, rows).to(inputs.device, non_blocking=inputs.is_cuda)
-
-        features = self.body(inputs)
-        logits = self.classifier(features) + self.handicap
-        labels = given = batch_of(targets.labels)
-        teacher = None
-        if lessons and targets.relabel:
-            labels = batch_of(lessons.suggested)
-        if lessons and targets.loss != "labels":
-            teacher = batch_of(lessons.logits)
-            loss = LOSSES[targets.loss](
-                logits, teacher, labels, temperature, targets.alpha, progress
+        `output` is the student's logits, or what a `ProjectedStudent` returns.
+        """
+        lesson = self.on(logits_of(output).device)
+        loss = load_method(LOSSES, self.method, "loss")(lesson.student_logits(output), lesson)
+        if lesson.teacher_features is None:
+            return loss
+        if not isinstance(output, Answer):
+            raise UserError(
+                "feature matching needs the student's features: train a "
+                "tutelage.ProjectedStudent(student, lessons) in training mode, "
+                "or give feature_weight=0"
             )
-        else:
-            loss = cross_entropy(logits, labels).mean()
-        if lessons and self.projection:
-            matching = feature_loss(self.projection(features), batch_of(lessons.features))
-            loss = loss + targets.feature_weight * (1 - progress) * matching
-        right, labelled = (logits.argmax(1) == given).sum(), (given >= 0).sum()
-        tally = torch.stack([loss.detach() * len(ids), right, labelled])
-        if not targets.revise:
-            return loss, tally, None
-        gaps = _gaps(logits, teacher, labels, targets.alpha)
-        # Some relabelled targets are still wrong, so revision dwells on their gaps less.
-        return loss, tally, gaps / 2 if targets.relabel else gaps
+        matching = losses.feature_loss(output.features, lesson.teacher_features)
+        return loss + self.feature_weight * (1 - self.progress) * matching
+
+    def on(self, device: torch.device) -> "Lesson":
+        parts: Any = (send(part, device) if torch.is_tensor(part) else part for part in self)
+        return Lesson(*parts)
+
+    def student_logits(self, output: Any) -> Tensor:
+        logits = losses.class_logits(logits_of(output))
+        return logits if self.handicap is None else logits + self.handicap
 
 
-@torch.no_grad()
-def _gaps(logits: Tensor, teacher: Tensor | None, labels: Tensor, alpha: float) -> Tensor:
-    """The total variation distance from each answer to its blend of label and teacher."""
-    label_share = (labels[:, None] >= 0) * (1.0 if teacher is None else alpha)
-    error = logits.float().softmax(1).scatter_add_(1, labels[:, None].clamp(min=0), -label_share)
-    if teacher is not None:
-        error -= (1 - label_share) * teacher.float().softmax(1)
-    return error.abs().sum(1) / 2
+def kd(logits: Tensor, lesson: Lesson) -> Tensor:
+    teacher, labels = lesson.teacher_logits, lesson.labels
+    return losses.kd_loss(logits, teacher, labels, lesson.temperature, lesson.alpha)
+
+
+def standardised(logits: Tensor, lesson: Lesson) -> Tensor:
+    teacher, labels = lesson.teacher_logits, lesson.labels
+    return losses.standardised_kd_loss(logits, teacher, labels, lesson.temperature, lesson.alpha)
+
+
+def dkd(logits: Tensor, lesson: Lesson) -> Tensor:
+    """It warms up over the first twelfth of training, as over 20 of its paper's 240 epochs."""
+    teacher, warm_up = lesson.teacher_logits, min(1, 12 * lesson.progress)
+    return losses.dkd_loss(logits, teacher, lesson.labels, lesson.temperature, warm_up)
+
+
+def dist(logits: Tensor, lesson: Lesson) -> Tensor:
+    return losses.dist_loss(logits, lesson.teacher_logits, lesson.labels)
+
+
+def labels_alone(logits: Tensor, lesson: Lesson) -> Tensor:
+    return losses.cross_entropy(logits, lesson.labels).mean()
+
+
+class Targets:
+    """What an objective needs of every sample, to be cut into one `Lesson` a batch.
+
+    Loaders' workers get a copy, so it holds nothing else. `rows` are those that are trained on.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        labels: Tensor,
+        classes: int,
+        lessons: Lessons | None,
+        rows: np.ndarray | slice = slice(None),
+    ) -> None:
+        self.objective, self.given = objective, labels
+        self.labels = lessons.suggested if lessons and objective.relabel else labels
+        self.logits = lessons.logits if lessons else torch.empty(len(labels), 0)
+        self.features = lessons.features if lessons and objective.feature_weight else None
+        self.handicap = None
+        if objective.lift_rare:
+            believed = believed_classes(objective, labels, lessons)[rows]
+            self.handicap = losses.rare_class_handicap(believed.bincount(minlength=classes))
+
+    def lesson(self, rows: Any, position: int, progress: float, temperature: float) -> Lesson:
+        ids = torch.as_tensor(rows)
+        return Lesson(
+            ids=ids,
+            teacher_logits=self.logits.index_select(0, ids),
+            labels=self.labels.index_select(0, ids),
+            position=position,
+            progress=progress,
+            temperature=temperature,
+            alpha=self.objective.alpha,
+            method=self.objective.loss,
+            feature_weight=self.objective.feature_weight,
+            teacher_features=None if self.features is None else self.features.index_select(0, ids),
+            handicap=self.handicap,
+        )
+
+
+def believed_classes(objective: Objective, labels: Tensor, lessons: Lessons | None) -> Tensor:
+    """Each sample's class as it is taught: the teacher's, where it has no label."""
+    if lessons is None:
+        return labels
+    return torch.where((labels < 0) | objective.relabel, lessons.suggested, labels)

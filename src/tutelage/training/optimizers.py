@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from tutelage._runtime.precision import has_bfloat16
+from tutelage.config.methods import OPTIMIZERS
 
 WARM_UP = 0.03
 DECAY_FROM = 0.15
@@ -29,6 +30,8 @@ class Muon(Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weight in group["params"]:
+                if weight.grad is None:
+                    continue
                 state = self.state[weight]
                 if not state:
                     state["velocity"] = torch.zeros_like(weight)
@@ -59,11 +62,11 @@ class Optimizers:
         self, model: nn.Module, name: str, rate: float, new: Iterable[Tensor] = ()
     ) -> None:
         """`new` are layers on top of a pretrained network, which learn ten times as fast."""
-        self.decays, fresh = name != "adam", set(new)
+        self.decays, fresh = OPTIMIZERS[name].decays, set(new)
         groups: dict[tuple[float, float], list[Tensor]] = {}
         convolutions = []
         for weight in (weight for weight in model.parameters() if weight.requires_grad):
-            if name == "muon" and weight.ndim == 4 and weight.shape[1] > 3:
+            if OPTIMIZERS[name].orthogonalises and weight.ndim == 4 and weight.shape[1] > 3:
                 convolutions.append(weight)
             else:
                 decay = 0.01 if self.decays and weight.ndim > 1 else 0.0

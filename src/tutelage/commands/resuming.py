@@ -1,0 +1,73 @@
+"""Going on with what a folder holds, or deciding a recipe and claiming the folder for it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tutelage._runtime.files import read_json
+from tutelage.commands.preparation import Inputs, Prepared, split_by_copies
+from tutelage.config.recipe import Recipe
+from tutelage.config.resolve import StudentChoice, choose_student, resolve
+from tutelage.config.settings import PATH_SETTINGS, Settings, parse_settings
+from tutelage.data.splits import Splits
+from tutelage.images.image_set import ImageSet
+from tutelage.runs import format1, ownership
+from tutelage.runs.folder import Run
+
+
+def fingerprints(inputs: Inputs) -> dict[str, str]:
+    teacher = inputs.teacher.identity.hex() if inputs.teacher else "none"
+    return {ownership.IMAGES: inputs.images.fingerprint.hex(), ownership.TEACHER: teacher}
+
+
+def student(run: Run, asked: Settings, image_side: int) -> StudentChoice:
+    return choose_student(_stated(run, asked), image_side)
+
+
+def _stated(run: Run, asked: Settings) -> Settings:
+    """A run's config leaves nothing open."""
+    return parse_settings(run.settings) if run.config.exists() else asked
+
+
+def earlier_splits(run: Run, inputs: Inputs, out: Path) -> Splits | None:
+    """Those of the work in `run`, which must be on these images and this teacher."""
+    if not run.config.exists():
+        return None
+    if stored := ownership.stored_splits(run):
+        ownership.require_same_inputs(run, fingerprints(inputs), out)
+        return stored[1]
+    splits, proof = format1_splits(run, inputs.images)
+    ownership.require_same_inputs(run, fingerprints(inputs) | {ownership.IMAGES: proof}, out)
+    return splits
+
+
+def format1_splits(run: Run, images: ImageSet) -> tuple[Splits, str]:
+    """The splits that a run which stored none would have made, and its fingerprint if it did."""
+    splits = split_by_copies(images, run.settings.get("val_share"))
+    proof = format1.fingerprint(images.digests, images.classes, images.given_difficulty, splits)
+    return splits, proof
+
+
+def decide(run: Run, asked: Settings, prepared: Prepared) -> Recipe:
+    """The recipe that `run` holds, or else a new one, which it then holds."""
+    inputs = prepared.inputs
+    if decision := ownership.stored_decision(run):
+        # The data may have moved.
+        places = inputs.located(asked).model_dump(include=set(PATH_SETTINGS))
+        ownership.write_settings(run, parse_settings(run.settings | places))
+        return decision.recipe
+    stated = _stated(run, asked)
+    chosen = choose_student(stated, inputs.image_side)
+    recipe = resolve(stated, prepared.findings(chosen, ask_handedness=stated.mirror is None))
+    if run.config.exists():
+        return _with_stored_reason(recipe, run)
+    located, digests = inputs.located(asked), inputs.images.digests
+    ownership.claim(run, asked, located, recipe, fingerprints(inputs), digests, prepared.splits)
+    return recipe
+
+
+def _with_stored_reason(recipe: Recipe, arm: Run) -> Recipe:
+    """An arm with no recipe.json has its reason in the comparison's own file."""
+    file = arm.path.parents[1] / "compare.json"
+    stored = read_json(file)["arms"].get(arm.path.name) if file.exists() else None
+    reason = stored["reason"] if stored else recipe.teaching.reason
+    return replace(recipe, teaching=replace(recipe.teaching, reason=reason))

@@ -1,0 +1,56 @@
+"""A finished run's own images, found again by their content."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tutelage._runtime.ranks import World
+from tutelage.commands.resuming import format1_splits
+from tutelage.config.settings import parse_settings
+from tutelage.data.catalogue import list_entries
+from tutelage.errors import UserError
+from tutelage.images.image_set import load_images
+from tutelage.images.store import Pixels
+from tutelage.runs import ownership
+from tutelage.runs.folder import Run
+
+WAY_OUT = "this needs the images that the run was made from; give their place as --data"
+
+
+@dataclass(frozen=True)
+class RunImages:
+    """Rows of `pixels`, with the labels and uses that they had in the run."""
+
+    pixels: Pixels
+    labels: np.ndarray
+    train: np.ndarray
+    val: np.ndarray
+    held_out: np.ndarray
+
+
+def find_run_images(run: Run, moved: str | Path | None, side: int) -> RunImages:
+    """Images may have come and gone since, but every held-out one must still be there."""
+    settings = parse_settings(run.settings | ({"data": moved} if moved else {}))
+    try:
+        entries = list_entries(settings, with_difficulty=settings.scorer == "column")
+    except UserError as error:
+        raise UserError(f"{WAY_OUT}. {error}") from None
+    images = load_images(entries, [side], World(torch.device("cpu")))
+    if not (stored := ownership.stored_splits(run)):
+        splits, proof = format1_splits(run, images)
+        if proof != ownership.stored_fingerprints(run)[ownership.IMAGES]:
+            raise UserError(f"{settings.data} has other images or labels now: {WAY_OUT}")
+        stored = images.digests, splits
+    digests, splits = stored
+    row_of = {digest: row for row, digest in enumerate(images.digests)}
+    now = np.array([row_of.get(digest, -1) for digest in digests])
+    train, val, held_out = (now[rows] for rows in (splits.train, splits.val, splits.held_out))
+    if (held_out < 0).any() or (train < 0).all():
+        gone = f"{(held_out < 0).sum():,} held-out and {(train < 0).sum():,} training images"
+        raise UserError(f"{settings.data} lacks {gone} of this run: {WAY_OUT}")
+    labels = np.full(len(images.digests), -1)
+    for rows in (splits.train, splits.held_out):
+        labels[now[rows][now[rows] >= 0]] = splits.labels[rows][now[rows] >= 0]
+    return RunImages(images.views[side], labels, train[train >= 0], val[val >= 0], held_out)

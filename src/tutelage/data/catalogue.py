@@ -1,0 +1,69 @@
+"""The entries of all a command's sources together, and their classes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+from tutelage.config.settings import Settings
+from tutelage.data.entry import Entry
+from tutelage.data.sources import list_images, read_source
+from tutelage.errors import UserError
+
+MOST_CLASSES = 25_000
+MOST_NAME_PARTS = 3
+
+
+def list_entries(settings: Settings, with_difficulty: bool) -> list[Entry]:
+    """Read the sources and check their classes, before any image is decoded."""
+    if settings.data is None:
+        raise UserError("no DATA: give a folder, a manifest or a data set's name, such as demo")
+    root = Path(settings.root) if settings.root else None
+    entries = read_source(settings.data, root, with_difficulty=with_difficulty)
+    if settings.test:
+        tests = read_source(settings.test, root)
+        tests = [entry for entry in tests if entry.split == "test"] or tests
+        entries = [entry for entry in entries if entry.split != "test"]
+        entries += [replace(entry, split="test") for entry in tests]
+    if settings.unlabeled:
+        files = [str(path.absolute()) for path in list_images([Path(settings.unlabeled)])]
+        if not files:
+            raise UserError(f"--unlabeled {settings.unlabeled} holds no images")
+        listed = {entry.file for entry in entries}
+        entries += [Entry(file, file) for file in files if file not in listed]
+    class_names(entries, [entry for entry in entries if entry.split == "train"])
+    return entries
+
+
+def class_names(entries: Sequence[Entry], training: Sequence[Entry]) -> list[str]:
+    sizes = Counter(entry.label for entry in entries if entry.label)
+    if len(sizes) > MOST_CLASSES:
+        raise UserError(
+            f"there are {len(sizes):,} classes and the limit is {MOST_CLASSES:,}; "
+            "check that the labels are class names, not ids of single images"
+        )
+    if untrained := sorted(sizes.keys() - {entry.label for entry in training}):
+        names = ", ".join(map(repr, untrained[:5])) + (" and more" if len(untrained) > 5 else "")
+        raise UserError(
+            f"no training image for class {names}. Every class needs one that is readable and "
+            "not also in another split: add some, or correct or remove the class"
+        )
+    if len(sizes) < 2:
+        found = f"only one class, {next(iter(sizes))!r}" if sizes else "no labels"
+        raise UserError(f"the data has {found}; a classifier needs at least two classes")
+    return sorted(sizes)
+
+
+def short_names(entries: Sequence[Entry]) -> dict[str, str]:
+    """Each path from its split's own folder on, without the user's folders above it."""
+    sources: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    for entry in entries:
+        sources[entry.split, bool(entry.label)].append(entry.path)
+    names: dict[str, str] = {}
+    for paths in sources.values():
+        # The first and last paths in sorted order share only the folders that all share.
+        ends = [Path(path).parent.parts for path in (min(paths), max(paths))]
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*ends, strict=False))))
+        names |= {path: "/".join(Path(path).parts[shared:][-MOST_NAME_PARTS:]) for path in paths}
+    return names

@@ -1,0 +1,72 @@
+"""Stored images as the training loop's inputs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tutelage._runtime.batching import chunks
+from tutelage._runtime.devices import image_layout, send
+from tutelage._runtime.ranks import World
+from tutelage.config.methods import AUGMENTATIONS, load_method
+from tutelage.config.recipe import Recipe
+from tutelage.curriculum.scorers import odds_against
+from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, to_input
+from tutelage.images.store import Pixels
+from tutelage.training.loop import Step
+
+
+@dataclass
+class ImageFeed:
+    recipe: Recipe
+    pixels: Pixels
+    labels: np.ndarray
+    rows: np.ndarray
+    watched: Mapping[str, np.ndarray]
+    """The splits to measure after each epoch."""
+    student: nn.Module
+    world: World
+
+    def __post_init__(self) -> None:
+        self._augment: Augmentation = load_method(AUGMENTATIONS, self.recipe.augment, "--augment")
+        # An image is mirrored in every other epoch, which covers both views sooner than chance.
+        rng = np.random.default_rng([self.recipe.seed, 2])
+        self._mirrored_first = rng.integers(2, size=len(self.rows))
+
+    def read(self, step: Step) -> Tensor:
+        pixels = torch.from_numpy(self.pixels[self.rows[self.world.shard(step.ids)]])
+        return pixels.pin_memory() if self.world.device.type == "cuda" else pixels
+
+    def inputs(self, step: Step, raw: Tensor) -> Tensor:
+        world = self.world
+        rng = np.random.default_rng([self.recipe.seed, step.number, 3])
+        chance = world.shard(rng.random((len(step.ids), RANDOM_NUMBERS)))
+        mirrored = self._mirrored_first[world.shard(step.ids)] == step.epoch % 2
+        mirrored &= self.recipe.mirror
+        images = self._augment(send(raw, world.device), mirrored, chance, step.stage.image_side)
+        return images.contiguous(memory_format=image_layout(world.device))
+
+    def accuracies(self) -> dict[str, float]:
+        def right(logits: Tensor, labels: Tensor) -> Tensor:
+            return logits.argmax(1) == labels
+
+        return {
+            f"{split}_accuracy": float(self._measure(rows, right).mean())
+            for split, rows in self.watched.items()
+        }
+
+    def sample_losses(self) -> np.ndarray:
+        return self._measure(self.rows, odds_against)
+
+    @torch.no_grad()
+    def _measure(self, rows: np.ndarray, score: Callable[[Tensor, Tensor], Tensor]) -> np.ndarray:
+        """A score for each row, the same on every rank."""
+        self.student.eval()
+        scores = [torch.zeros(0)]
+        mine = np.array_split(rows, self.world.size)[self.world.rank]
+        for ids in chunks(mine, self.recipe.batch_size):
+            images = to_input(send(self.pixels[ids], self.world.device))
+            scores.append(score(self.student(images).cpu(), torch.from_numpy(self.labels[ids])))
+        return np.concatenate(self.world.gather(torch.cat(scores).numpy()))

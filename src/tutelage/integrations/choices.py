@@ -1,0 +1,48 @@
+"""What the adapters share: from their arguments to a sampler and the targets of one objective."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tutelage.config.recipe import Teaching
+from tutelage.config.settings import parse_settings
+from tutelage.config.teaching import choose_teaching, textbook_teaching
+from tutelage.curriculum.sampler import CurriculumSampler
+from tutelage.errors import UserError
+from tutelage.teacher.items import require_same_order
+from tutelage.teacher.lessons import Lessons
+from tutelage.training.objective import Targets, believed_classes
+from tutelage.training.planning import make_plan
+
+
+class Choices(NamedTuple):
+    teaching: Teaching
+    targets: Targets
+
+
+def choose(dataset: Any, lessons: Lessons, auto: bool, epochs: int, **asked: Any) -> Choices:
+    """With `auto`, what is not asked is chosen as the command does; else it is the textbook's."""
+    if len(lessons) != len(dataset):
+        raise UserError(
+            f"the lessons are for {len(lessons)} samples, but the dataset has {len(dataset)}; "
+            "call tutelage.teach on the dataset that you train on"
+        )
+    require_same_order(dataset, lessons.identities, lessons.labels)
+    # Revision needs every rank's answers after each step, which only the command's loop has.
+    settings = parse_settings(asked | {"epochs": epochs, "revise": False})
+    if auto:
+        teaching = choose_teaching(settings, lessons, float((lessons.labels < 0).float().mean()))
+    else:
+        teaching = textbook_teaching(settings)
+    targets = Targets(teaching.objective, lessons.labels, lessons.logits.shape[1], lessons)
+    return Choices(teaching, targets)
+
+
+def sampler_for(
+    teaching: Teaching, lessons: Lessons, epochs: int, **options: Any
+) -> CurriculumSampler:
+    believed = believed_classes(teaching.objective, lessons.labels, lessons).numpy()
+    labels, difficulty = lessons.labels.numpy(), np.asarray(lessons.difficulty)
+    sampler = CurriculumSampler(difficulty, believed, teaching.curriculum, epochs, **options)
+    sampler.plan = make_plan(teaching, difficulty, labels, believed, epochs, sampler.seed)
+    return sampler

@@ -1,0 +1,41 @@
+"""A network together with the normalisation that it was trained with."""
+
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from tutelage.errors import UserError
+
+
+class Normalised(nn.Module):
+    """Takes images in [0, 1], so that each network owns its normalisation."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, network: nn.Module, mean: Any, std: Any) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer("mean", torch.tensor(mean).view(1, -1, 1, 1))
+        self.register_buffer("std", torch.tensor(std).view(1, -1, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network((images - self.mean) / self.std)
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen layer keeps its running statistics too."""
+        super().train(mode)
+        for layer in self.modules():
+            if any(not weight.requires_grad for weight in layer.parameters(recurse=False)):
+                layer.training = False
+        return self
+
+    @torch.no_grad()
+    def feature_width(self, side: int, name: str) -> int:
+        try:
+            return self.eval()(torch.zeros(2, 3, side, side)).shape[1]
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(
+                f"{name} does not run at {side} px; set another size ({error})"
+            ) from None

@@ -1,0 +1,41 @@
+"""What Tutelage needs of a teacher, and of the samples that it is shown."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch import Tensor, nn
+
+FEATURES = "features"
+"""The output that every teacher has. A classifier's logits serve as its features too."""
+
+
+class RowLayout(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+
+
+class Teacher(Protocol):
+    @property
+    def module(self) -> nn.Module: ...
+
+    @property
+    def key(self) -> bytes:
+        """Changes with whatever changes the outputs, as far as that can be seen."""
+
+    @property
+    def is_users_own(self) -> bool:
+        """A user's module may classify already, and may depend on what no key can see."""
+
+    @property
+    def layouts(self) -> Mapping[str, RowLayout]:
+        """Of one sample's row in each output."""
+
+    def outputs(self, batch: Any, device: torch.device) -> Mapping[str, Tensor]: ...
+
+
+class Samples(NamedTuple):
+    keys: Sequence[bytes]
+    """Equal for samples that reach the teacher as the same input."""
+    read: Callable[[list[int]], Any]
+    batch_size: int

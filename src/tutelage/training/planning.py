@@ -1,0 +1,25 @@
+"""The plan that a decided curriculum makes of some samples."""
+
+import numpy as np
+
+from tutelage.config.recipe import Teaching
+from tutelage.curriculum.plan import Plan
+
+
+def make_plan(
+    teaching: Teaching,
+    difficulty: np.ndarray,
+    labels: np.ndarray,
+    believed: np.ndarray,
+    epochs: int,
+    seed: int,
+) -> Plan:
+    """A difficulty is NaN where there is none. `believed` has a class where `labels` has -1."""
+    unscored = np.isnan(difficulty)
+    if teaching.preset == "auto" and (labels < 0).any():
+        unscored |= labels >= 0  # Only unlabelled samples wait their turn.
+    known = np.where(unscored, 0, difficulty)
+    if teaching.curriculum.follows_student:
+        # An untrained student finds nothing easier than the rest.
+        known, unscored = np.random.default_rng(seed).random(len(known)), np.zeros_like(unscored)
+    return Plan(known, believed, teaching.curriculum, epochs, seed, unscored)
