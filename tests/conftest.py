@@ -5,7 +5,7 @@ from samples import write_classes, write_teacher
 
 import tutelage
 from tutelage.cli import main
-from tutelage.models.teachers import Backbone
+from tutelage.models.image_teacher import ImageTeacher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -52,13 +52,13 @@ def run(colours, quick, tmp_path_factory):
 def passes(monkeypatch, tmp_path):
     """An empty cache, and a list of the sizes of the batches that reach a timm teacher."""
     monkeypatch.setenv("TUTELAGE_CACHE", str(tmp_path / "cache"))
-    sizes, to_input = [], Backbone.to_input
+    sizes, to_input = [], ImageTeacher.to_input
 
     def counted(self, pixels, device):
         sizes.append(len(pixels))
         return to_input(self, pixels, device)
 
-    monkeypatch.setattr(Backbone, "to_input", counted)
+    monkeypatch.setattr(ImageTeacher, "to_input", counted)
     return sizes
 
 

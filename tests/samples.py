@@ -11,10 +11,14 @@ from scipy.ndimage import gaussian_filter
 
 from tutelage import Settings
 from tutelage._runtime.ranks import World
-from tutelage.commands.preparation import Study
-from tutelage.config.resolve import choose_student
+from tutelage.commands.preparation import load_inputs, prepare
+from tutelage.commands.student_training import make_job
+from tutelage.config.resolve import choose_student, resolve
+from tutelage.data.splits import Splits
+from tutelage.teacher.fit import fit_lessons
 
 COLOURS = {"blue": (60, 70, 200), "green": (60, 190, 70), "red": (200, 60, 60)}
+CPU = World(torch.device("cpu"))
 ARCHITECTURE = "test_resnet"
 
 
@@ -62,13 +66,21 @@ def blobs(sizes, spread, seed=0, width=24):
     return np.float32(centres[labels] + spread * rng.normal(size=(len(labels), width))), labels
 
 
-def study_of(folder, **options):
-    settings = Settings(data=folder, **options)
-    study = Study(settings, [settings.scorer], World(torch.device("cpu")))
-    settings = choose_student(study.settings, study.image_side)
-    study.load([settings])
-    study.consult_teacher()
-    return study, study.course(settings, ["val"])[0]
+def prepared_from(folder, **options):
+    """What the teacher made of a folder, and the training job that follows from it."""
+    asked = Settings(data=folder, **options)
+    students = lambda side: [choose_student(asked, side)]  # noqa: E731
+    prepared = prepare(load_inputs(asked, None, [asked.scorer], students, CPU), CPU)
+    [student] = students(prepared.inputs.image_side)
+    recipe = resolve(asked, prepared.findings(student, ask_handedness=True))
+    return prepared, make_job(recipe, prepared, {"val": prepared.splits.val})
+
+
+def lessons_for(features, labels, names=None, groups=None, classes=None):
+    names = np.full(len(labels), "train") if names is None else np.array(names)
+    groups = np.random.default_rng(0).permutation(len(labels)) if groups is None else groups
+    splits = Splits(names, labels, groups, np.full(len(labels), -1))
+    return fit_lessons(features, splits, classes or labels.max() + 1, CPU.device)
 
 
 def write_mottled(folder, per_class, seed=0, wrong_share=0.0):

@@ -3,14 +3,17 @@
 import json
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 from tutelage.cli import main
-from tutelage.models.teachers import Backbone
+from tutelage.commands import resuming
+from tutelage.config.recipe import Stage
+from tutelage.models.image_teacher import ImageTeacher
 from tutelage.training import loop
 
 RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-train_step, to_input = loop.Trainer._train_step, Backbone.to_input
+train_step, to_input = loop.Trainer._train_step, ImageTeacher.to_input
 
 
 def note(**fact):
@@ -18,15 +21,11 @@ def note(**fact):
         print(json.dumps(fact), file=file)
 
 
-def noted_step(self, model, step, raw):
+def noted_step(self, step, raw):
     if RANK == 1 and str(step.number) == os.environ["DIE_AT"]:
         os.kill(os.getpid(), signal.SIGKILL)
-
-    def noted_model(inputs, ids, temperature, progress):
-        note(step=step.number, ids=ids.tolist(), temperature=temperature)
-        return model(inputs, ids, temperature, progress)
-
-    return train_step(self, noted_model, step, raw)
+    note(step=step.number, ids=self.world.shard(step.ids).tolist())
+    return train_step(self, step, raw)
 
 
 def noted_input(self, pixels, device):
@@ -34,6 +33,14 @@ def noted_input(self, pixels, device):
     return to_input(self, pixels, device)
 
 
+def in_stages(*arguments, resolve=resuming.resolve):
+    """The second process count never resolves a recipe: it reads this one back."""
+    assert SIZE == 2
+    stages = (Stage(2, 32, frozen=1), Stage(3, 24, frozen=0), Stage(5, 32, 0.3), Stage(8, 32, 0))
+    return replace(resolve(*arguments), stages=stages)
+
+
+resuming.resolve = in_stages
 loop.SECONDS_BETWEEN_CHECKPOINTS = 0
-loop.Trainer._train_step, Backbone.to_input = noted_step, noted_input
+loop.Trainer._train_step, ImageTeacher.to_input = noted_step, noted_input
 main()

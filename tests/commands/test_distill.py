@@ -12,7 +12,7 @@ from samples import read_rows, write_classes, write_rows
 import tutelage
 from tutelage import Settings, UserError
 from tutelage.models.students import create_student
-from tutelage.runs.folder import locked
+from tutelage.runs.ownership import locked
 
 
 @pytest.mark.parametrize(("name", "count"), [("tiny", 178_146), ("vanilla", 122_570)])
@@ -62,7 +62,7 @@ def test_a_finished_run_is_printed_again_and_left_alone(run, colours, quick, cli
 def test_other_settings_data_or_files_are_never_overwritten(run, colours, quick, tmp_path):
     with pytest.raises(UserError, match="seed = 0, not 1"):
         tutelage.distill(colours, run.path, seed=1, **quick)
-    with pytest.raises(UserError, match="epochs = 3, not 20"):
+    with pytest.raises(UserError, match="epochs = 3, not open"):
         tutelage.distill(colours, run.path, **quick | {"epochs": None})
     with pytest.raises(UserError, match="other teacher weights"):
         tutelage.distill(colours, run.path, **quick | {"teacher": "none"})

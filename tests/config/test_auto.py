@@ -3,24 +3,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from samples import COLOURS, blobs, study_of, write_classes
+from samples import COLOURS, blobs, lessons_for, prepared_from, write_classes
 
 from tutelage import Settings, UserError
-from tutelage.config.resolve import check, choose_student, choose_training
+from tutelage.config.resolve import Findings, check, resolve
 from tutelage.losses import rare_class_handicap
-from tutelage.teacher.fit import fit_lessons
-
-CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
 def chosen():
     features, labels = blobs([10] * 10, spread=0.1)
-    lessons = fit_lessons(features, labels, 10, np.arange(100), CPU)
+    lessons = lessons_for(features, labels)
 
     def choose(accuracy, noise=0.0, near_chance=False, **options):
         seen = replace(lessons, accuracy=accuracy, noise=noise, near_chance=near_chance)
-        return choose_training(choose_student(Settings(**options), 32), seen)
+        recipe = resolve(Settings(**options), Findings(32, 100, lessons=seen))
+        return recipe.as_settings(Settings()), recipe.teaching.reason
 
     return choose
 
@@ -50,6 +48,11 @@ def test_a_teacher_near_chance_is_not_taught_from_even_if_asked(chosen):
     assert "near chance" in reason
 
 
+def test_the_labels_loss_is_cross_entropy_alone(chosen):
+    settings, _ = chosen(0.56, noise=0.4, loss="labels")
+    assert (settings.feature_weight, settings.relabel, settings.revise) == (0, False, False)
+
+
 def test_the_user_overrules_auto(chosen):
     settings, reason = chosen(0.93, alpha=0.9)
     assert settings.alpha == 0.9
@@ -70,27 +73,27 @@ def test_revision_is_refused_for_a_fixed_order():
 def test_labelled_images_start_in_the_pool_and_the_others_enter_by_confidence(quick, tmp_path):
     labelled = write_classes(tmp_path / "labelled", 10)
     more = write_classes(tmp_path / "more", 40, seed=2)
-    study, course = study_of(labelled, unlabeled=more, **quick)
-    order, founding = course.plan()._entry
-    has_label = course.labels[course.rows[order]] >= 0
+    prepared, job = prepared_from(labelled, unlabeled=more, **quick)
+    order, founding = job.plan()._entry
+    has_label = job.labels[job.rows[order]] >= 0
     assert has_label[:founding].sum() == has_label.sum() == 27
-    assert course.plan().pool_size(0) == 87 and len(order) == 147
-    waiting = course.rows[order[founding:]]
-    confidence, answer = study.lessons.logits[waiting].double().log_softmax(1).max(1)
+    assert job.plan().pool_size(0) == 87 and len(order) == 147
+    waiting = job.rows[order[founding:]]
+    confidence, answer = prepared.lessons.logits[waiting].double().log_softmax(1).max(1)
     for number in range(len(COLOURS)):
         assert confidence[answer == number].diff().max() <= 0
 
 
 @pytest.mark.parametrize("scorer", ["confidence", "rarity", "random"])
 def test_each_scorer_ranks_the_images_its_own_way(colours, quick, scorer):
-    study, course = study_of(colours, scorer=scorer, **quick)
-    ranks = study.difficulty(scorer)
+    prepared, job = prepared_from(colours, scorer=scorer, **quick)
+    ranks = prepared.difficulty[scorer]
     assert np.sort(ranks) == pytest.approx(np.linspace(0, 1, 114), abs=0.01)
-    assert np.array_equal(course.difficulty, ranks[course.rows])
+    assert np.array_equal(job.difficulty, ranks[job.rows])
     if scorer == "rarity":
-        assert ranks.argmax() == study.lessons.rarity.argmax()
+        assert ranks.argmax() == prepared.lessons.rarity.argmax()
     if scorer == "confidence":
-        best_two = study.lessons.logits.topk(2).values
+        best_two = prepared.lessons.logits.topk(2).values
         assert ranks[(best_two[:, 0] - best_two[:, 1]).argmin()] > 0.9
 
 
@@ -98,5 +101,5 @@ def test_an_experts_column_needs_no_teacher(colours, tmp_path):
     files = sorted(colours.glob("train/*/*"))
     rows = [f"{file},{file.parent.name},{row / 100}" for row, file in enumerate(files)]
     (tmp_path / "m.csv").write_text("\n".join(["path,label,difficulty", *rows]))
-    _, course = study_of(tmp_path / "m.csv", teacher="none", scorer="column", curriculum="cba")
-    assert course.difficulty == pytest.approx(course.rows / 100)
+    _, job = prepared_from(tmp_path / "m.csv", teacher="none", scorer="column", curriculum="cba")
+    assert job.difficulty == pytest.approx(job.rows / 100)

@@ -119,9 +119,9 @@ def test_unpacking_happens_once_and_mends_itself(tmp_path):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda _: contents(read_source(file)), range(3))) == [[b"a", b"b"]] * 3
     first = Path(read_source(file)[0].file)
-    first.write_bytes(b"")
-    assert contents(read_source(file)) == [b"", b"b"]
-    first.with_name("count").unlink()  # As a killed writer leaves it.
+    written = first.stat().st_mtime_ns
+    assert Path(read_source(file)[0].file).stat().st_mtime_ns == written
+    first.write_bytes(b"\0")
     assert contents(read_source(file)) == [b"a", b"b"]
     first.unlink()
     assert contents(read_source(file)) == [b"a", b"b"]

@@ -9,7 +9,7 @@ import pytest
 
 from tutelage import Settings
 from tutelage.cli import app
-from tutelage.commands import preparation as study
+from tutelage.commands import preparation
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -29,13 +29,13 @@ def is_ours(words):
 @pytest.fixture(scope="module")
 def desk(colours, quick, tmp_path_factory):
     """Shared by the pages, so that a run which several of them make is trained once."""
-    folder, load = tmp_path_factory.mktemp("desk"), study.load_backbone
+    folder, load = tmp_path_factory.mktemp("desk"), preparation.load_teacher
     shutil.copytree(colours / "test", folder / "photos")
     shutil.copytree(colours / "train/red", folder / "new-photos")
     small = Settings(teacher=quick["teacher"], teacher_size=quick["teacher_size"])
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        patch.setattr(study, "load_backbone", lambda _, side: load(small, side))
+        patch.setattr(preparation, "load_teacher", lambda _, side: load(small, side))
         yield
 
 

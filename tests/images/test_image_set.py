@@ -1,22 +1,28 @@
 import shutil
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
-from samples import COLOURS, write_classes, write_image
+from samples import COLOURS, CPU, write_classes, write_image
 
 from tutelage import Settings, UserError
-from tutelage._runtime.ranks import World
+from tutelage.commands.preparation import load_inputs, prepare, twin_paths
+from tutelage.config.resolve import StudentChoice
+from tutelage.data import catalogue
 from tutelage.data.splits import assign_folds, hold_out
-from tutelage.images import image_set as dataset
 from tutelage.images import store
-from tutelage.images.image_set import list_entries, load_dataset
 
 
-def load(folder, val_share=None, **settings):
-    entries = list_entries(Settings(data=folder, **settings), with_difficulty=False)
-    return load_dataset(entries, [16], val_share, World(torch.device("cpu")))
+def load(folder, **settings):
+    """The images and their splits, as one object."""
+    asked = Settings(data=folder, teacher="none", **settings)
+    prepared = prepare(
+        load_inputs(asked, None, [], lambda _: [StudentChoice("tiny", 16)], CPU), CPU
+    )
+    images, splits = prepared.images, prepared.splits
+    rows = {"train": splits.train, "val": splits.val, "duplicates": twin_paths(images, splits)}
+    return SimpleNamespace(**vars(images), **rows, counts=prepared.counts)
 
 
 def labels_of(data, rows):
@@ -56,7 +62,7 @@ def test_a_class_without_training_images_is_named(tmp_path):
 def test_one_class_and_too_many_are_refused(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="only one class, 'red'"):
         load(write_classes(tmp_path, 3, colours={"red": COLOURS["red"]}))
-    monkeypatch.setattr(dataset, "MOST_CLASSES", 2)
+    monkeypatch.setattr(catalogue, "MOST_CLASSES", 2)
     with pytest.raises(UserError, match="3 classes and the limit is 2"):
         load(write_classes(tmp_path, 3))
 
@@ -104,15 +110,15 @@ def test_validation_is_capped_on_a_large_set():
 def test_each_file_is_decoded_once_and_again_only_if_it_changes(tmp_path, monkeypatch):
     decoded, decode = [], store.load_unresized
     monkeypatch.setattr(store, "load_unresized", lambda file: decoded.append(file) or decode(file))
-    load(write_classes(tmp_path, 4, seed=77))
+    load(write_classes(tmp_path, 5, seed=77))
     write_image(tmp_path / "red/0.png", (0, 0, 0), 0)
     data = load(tmp_path)
-    assert len(decoded) == 13
-    assert data.views[16][np.array([8])].mean() < 20
+    assert len(decoded) == 16
+    assert data.views[16][np.array([10])].mean() < 20
 
 
 def test_without_room_for_a_store_the_same_pixels_are_decoded_as_needed(tmp_path, monkeypatch):
-    write_classes(tmp_path, 4, seed=78)
+    write_classes(tmp_path, 5, seed=78)
     with monkeypatch.context() as patch:
         patch.setattr(store, "has_room", lambda folder, size: False)
         lazy = load(tmp_path).views[16]

@@ -28,13 +28,17 @@ import tutelage
 from tutelage import CurriculumSampler
 from tutelage.curriculum.plan import Plan
 from tutelage.curriculum.presets import CURRICULA
-from tutelage.integrations.lesson import Lesson
 from tutelage.integrations.loader import LessonLoader
+from tutelage.training.objective import Lesson
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 EPOCHS = 5
 WORKERS = [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}]
+
+
+# In place of what `auto` would choose, so that a batch shows its place in the run.
+PACED = tutelage.Settings(pacing="progress", temperature_schedule="falling", feature_weight=1)
 
 
 class Killed(Exception):
@@ -81,6 +85,7 @@ class Example:
             patch.syspath_prepend(EXAMPLES)
             patch.setattr(tutelage, "teach", teach)
             patch.setattr(Lesson, "loss", loss)
+            patch.setattr("tutelage.config.teaching.choose_auto", lambda *_: (PACED, ""))
             with suppress(Killed):
                 if args:
                     runpy.run_path(self.path)["main"](*args, **options)

@@ -59,8 +59,10 @@ def test_the_state_leaves_out_what_workers_prefetched():
         ({"sampler": range(50)}, "must be a CurriculumSampler"),
         ({"shuffle": True}, "no shuffle"),
         ({"batch_size": None}, "give batch_size"),
-        ({"loss": "mse"}, "unknown loss 'mse'"),
-        ({"alpha": 2}, "alpha must be in"),
+        ({"loss": "mse"}, "loss cannot be 'mse'"),
+        ({"alpha": 2}, "alpha cannot be 2"),
+        ({"sampler": None}, "give either epochs"),
+        ({"epochs": 3}, "give either epochs"),
     ],
 )
 def test_mistakes_are_named(mistake, message):

@@ -5,9 +5,9 @@ from integrations.scenarios import counting_lessons
 from transformers import PreTrainedConfig, TrainingArguments
 
 from tutelage import UserError
-from tutelage.integrations.lesson import Lesson
 from tutelage.integrations.transformers import DistillationTrainer
 from tutelage.losses import kd_loss
+from tutelage.training.objective import Lesson
 
 LESSONS = counting_lessons(40)
 ROWS = [{"x": [index / 40], "label": index % 2, "unused": [0] * index} for index in range(40)]

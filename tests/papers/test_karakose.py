@@ -3,15 +3,14 @@ import copy
 import numpy as np
 import pytest
 import torch
-from samples import read_rows, write_teacher
+from samples import prepared_from, read_rows, write_teacher
 from scipy.stats import pearsonr
 
 import tutelage
-from tutelage import Settings, sample_loss
-from tutelage._runtime.ranks import World
-from tutelage.commands.preparation import Study
-from tutelage.models.teachers import Backbone
+from tutelage import UserError, sample_loss
+from tutelage.models.image_teacher import ImageTeacher, run_tapped
 from tutelage.models.timm_models import create_backbone
+from tutelage.papers import karakose
 from tutelage.papers.tail import Tail
 
 IMAGES = torch.rand(4, 3, 8, 8, generator=torch.Generator().manual_seed(0))
@@ -35,8 +34,8 @@ def test_other_sizes_are_resized_and_constants_give_zero():
 @pytest.mark.parametrize(("name", "blocks"), [("test_efficientnet", 2), ("test_vit", 1)])
 def test_a_tail_on_cached_activations_equals_the_whole_and_trains_only_itself(name, blocks):
     model = create_backbone(name, 32, "", pretrained=False).eval().requires_grad_(False)
-    tail = Tail(Backbone(model, 32, 0), blocks).eval()
-    features, activations = tail.run_whole(model, torch.rand(4, 3, 32, 32))
+    tail = Tail(ImageTeacher(model, b"", 32, 32, 0), blocks).eval()
+    features, activations = run_tapped(model, torch.rand(4, 3, 32, 32), [tail.entrance]).values()
     torch.testing.assert_close(tail(activations), features)
 
     before = copy.deepcopy(tail.state_dict())
@@ -47,23 +46,27 @@ def test_a_tail_on_cached_activations_equals_the_whole_and_trains_only_itself(na
         assert torch.equal(value, before[key]) or key.rpartition(".")[0] in trained
 
 
+def test_a_tail_that_reads_more_than_its_input_is_refused():
+    model = create_backbone("coat_tiny", 64, "", pretrained=False).eval().requires_grad_(False)
+    with pytest.raises(UserError, match="cannot be cut"):
+        Tail(ImageTeacher(model, b"", 64, 64, 0), 1)
+
+
 def test_xception_from_a_local_file_is_frozen_through_block_12(colours, tmp_path):
     teacher = write_teacher(tmp_path, architecture="legacy_xception")
-    settings = Settings(data=colours, teacher=teacher, teacher_size=32, teacher_epochs=1)
-    study = Study(settings, ["karakose"], World(torch.device("cpu")))
-    study.load()
-    study.consult_teacher()
-    facts = study.advice.layer_facts
+    options = {"teacher": teacher, "teacher_size": 32, "teacher_epochs": 1, "scorer": "karakose"}
+    facts = prepared_from(colours, **options)[0].scoring_teacher
     assert round(facts["frozen_parameters"] / 1e6, 2) == 16.06
     assert round(facts["trained_parameters"] / 1e6, 1) == 6.9
 
 
-def test_the_scorers_share_one_pass_and_sum_their_raw_terms(colours, quick, passes, tmp_path):
-    settings = Settings(data=colours, teacher_epochs=2, **quick)
-    study = Study(settings, ["karakose"], World(torch.device("cpu")))
-    study.load()
-    study.consult_teacher()
-    raw = study.advice.layer_scores
+def test_the_scorers_share_one_pass_and_sum_their_raw_terms(
+    colours, quick, passes, tmp_path, monkeypatch
+):
+    found, raw_terms = [], karakose.raw_terms
+    monkeypatch.setattr(karakose, "raw_terms", lambda on: found.append(raw_terms(on)) or found[-1])
+    prepared_from(colours, teacher_epochs=2, scorer="karakose", **quick)
+    raw = {f"{name}-loss": term for name, term in found[0][0].items()}
     for scorer, scores in (raw | {"karakose": sum(raw.values())}).items():
         tutelage.score(colours, tmp_path / "scores.csv", scorer=scorer, teacher_epochs=2, **quick)
         written = [float(row["difficulty"]) for row in read_rows(tmp_path / "scores.csv")]

@@ -10,7 +10,7 @@ from tutelage._runtime.rows import RowCache
 
 @pytest.fixture
 def open_cache(tmp_path):
-    return lambda: RowCache(tmp_path.name, (2,), "float32")
+    return lambda: RowCache(f"{tmp_path.parent.name}/{tmp_path.name}", (2,), "float32")
 
 
 def add(cache, numbers):
@@ -27,7 +27,7 @@ def test_rows_are_found_by_key_and_copies_are_missing_once(open_cache):
     assert firsts(open_cache(), [1, 3, 1]) == [1, 3, 1]
 
 
-@pytest.mark.parametrize("torn", [{"rows": 13}, {"rows": 16, "keys": 7}])
+@pytest.mark.parametrize("torn", [{"values": 13}, {"values": 16, "index": 7}])
 def test_what_a_killed_writer_left_is_ignored(open_cache, torn):
     cache = open_cache()
     add(cache, [1, 2])
@@ -36,6 +36,17 @@ def test_what_a_killed_writer_left_is_ignored(open_cache, torn):
             file.write(b"\xff" * count)
     add(open_cache(), [3])
     assert firsts(cache, [1, 2, 3]) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("name", ["values", "index"])
+@pytest.mark.parametrize("damage", [lambda data: data[:11], lambda data: bytes(len(data))])
+def test_a_damaged_row_is_missing_until_it_is_added_again(open_cache, name, damage):
+    add(cache := open_cache(), [1, 2])
+    (cache.folder / name).write_bytes(damage((cache.folder / name).read_bytes()))
+    missing = [[1, 2][at] for at in open_cache().missing([digest(1), digest(2)])]
+    assert 2 in missing
+    add(open_cache(), missing)
+    assert firsts(open_cache(), [1, 2]) == [1, 2]
 
 
 def test_concurrent_writers_lose_nothing(open_cache):

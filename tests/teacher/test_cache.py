@@ -7,7 +7,7 @@ from samples import ARCHITECTURE, COLOURS, read_rows, write_image, write_rows, w
 
 import tutelage
 from tutelage import Settings
-from tutelage.models.teachers import load_backbone
+from tutelage.models.teachers import load_teacher
 
 
 def test_only_new_images_weights_and_sizes_cost_teacher_passes(colours, quick, passes, tmp_path):
@@ -37,18 +37,18 @@ def test_only_new_images_weights_and_sizes_cost_teacher_passes(colours, quick, p
 
 
 def test_a_teacher_uses_its_own_normalisation(quick):
-    backbone = load_backbone(Settings(**quick), 32)
+    teacher = load_teacher(Settings(**quick), 32)
     config = timm.get_pretrained_cfg(ARCHITECTURE)
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (config.mean, config.std))
     images = torch.rand(2, 3, 32, 32)
-    assert torch.equal(backbone.model(images), backbone.model.network((images - mean) / std))
+    assert torch.equal(teacher.module(images), teacher.module.network((images - mean) / std))
 
 
 def test_a_transformer_file_is_fitted_to_another_size(tmp_path):
     file = write_teacher(tmp_path, architecture="test_vit").rename(tmp_path / "w.safetensors")
-    backbone = load_backbone(Settings(teacher=file, teacher_architecture="test_vit"), 32)
-    assert backbone.side == 96
+    teacher = load_teacher(Settings(teacher=file, teacher_architecture="test_vit"), 32)
+    assert teacher.side == 96
     with pytest.raises(tutelage.UserError, match="does not hold the weights of resnet18"):
-        load_backbone(Settings(teacher=file, teacher_architecture="resnet18"), 32)
+        load_teacher(Settings(teacher=file, teacher_architecture="resnet18"), 32)
     with pytest.raises(tutelage.UserError, match="architecture is unknown"):
-        load_backbone(Settings(teacher=file), 32)
+        load_teacher(Settings(teacher=file), 32)

@@ -2,15 +2,10 @@ import numpy as np
 import pytest
 import torch
 from samples import blobs
+from samples import lessons_for as fit
 
 from tutelage import Lessons
-from tutelage._runtime import blocks as arrays
-from tutelage.teacher.fit import fit_lessons
-
-
-def fit(features, labels, **options):
-    groups = np.random.default_rng(0).permutation(len(labels))
-    return fit_lessons(features, labels, labels.max() + 1, groups, torch.device("cpu"), **options)
+from tutelage._runtime import blocks
 
 
 def corrupt(labels, share):
@@ -69,7 +64,7 @@ def test_unlabelled_samples_get_labels_and_rank_by_confidence():
 
 def test_the_test_split_changes_nothing_about_training_rows():
     features, labels = blobs([60] * 3, spread=2)
-    rows = {"train": np.arange(0, 180, 2), "test": np.arange(1, 180, 2)}
+    rows = {"names": ["train", "test"] * 90}
     before = fit(features, labels, **rows)
     features[1::2], labels[1::2] = 5 * features[1::2] + 1, labels[1::2][::-1]
     after = fit(features, labels, **rows)
@@ -86,7 +81,7 @@ def test_an_outlier_is_the_rarest():
 def test_lessons_mapped_from_disk_equal_those_in_memory(monkeypatch, tmp_path):
     features, labels = blobs([40] * 3, spread=2)
     expected = fit(features, labels)
-    monkeypatch.setattr(arrays, "MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(blocks, "MOST_BYTES_IN_MEMORY", 0)
     fit(features, labels).save(tmp_path / "lessons.safetensors")
     loaded = Lessons.load(tmp_path / "lessons.safetensors")
     assert torch.equal(loaded.logits, expected.logits)

@@ -7,6 +7,7 @@ from torch import nn
 from torch.utils.data import TensorDataset
 
 from tutelage import UserError, teach
+from tutelage.teacher.outputs import SPOT_CHECKS
 
 FEATURES, LABELS = map(torch.from_numpy, blobs([40] * 3, spread=1))
 DATASET = TensorDataset(FEATURES, LABELS)
@@ -60,7 +61,7 @@ def test_outputs_are_cached_by_input_and_weights():
     teach(teacher, TensorDataset(FEATURES[10:], LABELS[10:]))
     teacher.seen = 0
     teach(teacher, TensorDataset(FEATURES.flip(0), LABELS.flip(0)))
-    assert teacher.seen == 10
+    assert teacher.seen == 10 + 1 + SPOT_CHECKS
     teacher[0].bias.data += 1
     teach(teacher, DATASET)
     assert teacher.seen >= 130

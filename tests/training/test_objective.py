@@ -3,35 +3,28 @@
 from math import log
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import torch
-from torch import nn
 
-from tutelage.losses import rare_class_handicap
-from tutelage.training.objective import Objective, Targets
+from tutelage.config.recipe import Objective
+from tutelage.training.objective import Targets
+from tutelage.training.projection import Answer
 
 # The student says (3/4, 1/4) and the teacher (1/2, 1/2), of a sample labelled 0 that should be 1.
 STUDENT = torch.tensor([[log(3), 0.0]])
-LESSONS = SimpleNamespace(
-    logits=torch.zeros(1, 2), features=torch.tensor([[1.0, 3.0]]), suggested=torch.tensor([1])
-)
 DIVERGENCE = 0.5 * log(0.5 / 0.75) + 0.5 * log(0.5 / 0.25)
 
 
 def loss(alpha=1, feature_weight=0, relabel=False, sizes=(9, 9), progress=0):
-    handicap = rare_class_handicap(torch.tensor(sizes))
-    labels = torch.tensor([0])
-    targets = Targets(
-        np.arange(1), labels, LESSONS, "kd", alpha, feature_weight, relabel, False, handicap
+    labels = torch.tensor([0, 1]).repeat_interleave(torch.tensor(sizes))
+    lessons = SimpleNamespace(
+        logits=torch.zeros(len(labels), 2),
+        features=torch.tensor([[1.0, 3.0]]),
+        suggested=torch.cat([torch.tensor([1]), labels[1:]]),
     )
-    classifier = nn.Linear(2, 2, bias=False)
-    nn.init.eye_(classifier.weight)
-    objective = Objective(nn.Identity(), classifier, targets)
-    if objective.projection:
-        nn.init.zeros_(objective.projection.weight)
-        nn.init.zeros_(objective.projection.bias)
-    return objective(STUDENT, np.arange(1), 1, progress)[0].item()
+    objective = Objective("kd", alpha, feature_weight, relabel, lift_rare=True)
+    lesson = Targets(objective, labels, 2, lessons).lesson([0], 0, progress, temperature=1)
+    return lesson.loss(Answer(STUDENT, torch.zeros(1, 2))).item()
 
 
 def test_alpha_blends_the_label_and_the_teacher():

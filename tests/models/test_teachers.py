@@ -1,0 +1,77 @@
+"""Every kind of teacher, through the command."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+import transformers
+from torch import nn
+
+import tutelage
+from tutelage import Settings, UserError
+from tutelage.models.teachers import adopt_teacher, load_teacher
+
+IMAGES = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+SMALL_VIT = {
+    "hidden_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 16,
+    "image_size": 64,
+    "patch_size": 8,
+}
+
+
+def test_a_saved_transformers_classifier_gives_its_trained_features(colours, tmp_path):
+    model = transformers.ViTForImageClassification(transformers.ViTConfig(**SMALL_VIT)).eval()
+    model.save_pretrained(tmp_path / "vit")
+    processor = transformers.ViTImageProcessor(image_mean=[0.2] * 3, image_std=[0.4] * 3)
+    processor.save_pretrained(tmp_path / "vit")
+    teacher = load_teacher(Settings(teacher=tmp_path / "vit", teacher_size=32), 32)
+    states = model.vit((IMAGES - 0.2) / 0.4, interpolate_pos_encoding=True).last_hidden_state
+    torch.testing.assert_close(teacher.module(IMAGES), states[:, 0])
+    assert tutelage.score(colours, tmp_path / "s.csv", teacher=tmp_path / "vit").accuracy > 0.9
+
+
+def test_a_transformers_model_from_the_hub():
+    teacher = load_teacher(Settings(teacher="hf-hub:facebook/dinov2-small"), 32)
+    assert (teacher.side, teacher.width) == (98, 384)
+    assert teacher.module.mean.flatten().tolist() == pytest.approx([0.485, 0.456, 0.406])
+
+
+def test_a_text_model_is_refused(tmp_path):
+    config = transformers.DistilBertConfig(dim=8, hidden_dim=8, n_layers=1, n_heads=1, vocab_size=9)
+    transformers.DistilBertModel(config).save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="does not take images"):
+        load_teacher(Settings(teacher=tmp_path), 32)
+
+
+def test_timms_own_folder(tmp_path):
+    model = timm.create_model("test_resnet", num_classes=0).eval()
+    timm.models._hub.save_for_hf(model, tmp_path, safe_serialization=True)
+    teacher = load_teacher(Settings(teacher=f"local-dir:{tmp_path}", teacher_size=32), 32)
+    assert torch.equal(teacher.module.network(IMAGES), model(IMAGES))
+
+
+def test_a_module_that_classifies_is_used_as_it_is_and_comes_back_untouched(
+    colours, quick, tmp_path
+):
+    layer = nn.Linear(3, 3, bias=False)
+    layer.weight.data = 20 * torch.eye(3).flip(0)  # blue, green, red
+    module = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(), layer)
+    options = quick | {"teacher": module, "teacher_size": None}
+    lessons = tutelage.score(colours, tmp_path / "scores.csv", **options)
+    assert lessons.logits[0].numpy() == pytest.approx(np.array([200, 70, 60]) * 20 / 255, abs=0.3)
+    run = tutelage.distill(colours, tmp_path / "run", **options)
+    assert run.summary["student"]["accuracy"] > 0.9
+    assert module.training and layer.weight.requires_grad
+    assert tutelage.distill(colours, run.path, **options) == run
+    with pytest.raises(UserError, match="pass it again"):
+        tutelage.distill(out=tmp_path / "again", config=run.config)
+
+
+def test_a_timm_module_keeps_its_normalisation_and_size():
+    model = timm.create_model("test_vit", img_size=48)
+    teacher = adopt_teacher(model, Settings(), 32)
+    assert teacher.side == 48
+    assert teacher.module.std.flatten().tolist() == list(model.pretrained_cfg["std"])
