@@ -1,4 +1,4 @@
-"""A curriculum and annealed distillation in a Lightning module. Marked lines are the additions.
+"""Tutelage's method in a Lightning module. Marked lines are the additions.
 
     python examples/lightning_module.py
     torchrun --nproc-per-node 2 examples/lightning_module.py
@@ -14,17 +14,16 @@ import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
 from spirals import accuracy, network, spirals, trained_teacher
 
-from tutelage import CurriculumSampler, teach  # + tutelage
+from tutelage import LessonLoader, ProjectedStudent, teach  # + tutelage
 from tutelage.integrations.lightning import SamplerCheckpoint  # + tutelage
-from tutelage.integrations.loader import LessonLoader  # + tutelage
 
 EPOCHS = 5
 
 
 class Student(L.LightningModule):
-    def __init__(self):
+    def __init__(self, network):
         super().__init__()
-        self.network = network(width=32)
+        self.network = network
 
     def training_step(self, batch):
         (points, _), lesson = batch  # + tutelage
@@ -37,19 +36,19 @@ class Student(L.LightningModule):
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
 
 
-def main(out="runs/lightning-module", accumulate=1, save_steps=None, **loader_options):
-    dataset, student = spirals(500, seed=0), Student()
+def main(out="runs/lightning-module", accumulate=1, save_steps=None, **options):
+    dataset, teacher, small = spirals(500, seed=0), trained_teacher(), network(width=32)
 
-    lessons = teach(trained_teacher(), dataset)  # + tutelage
-    sampler = CurriculumSampler(lessons.difficulty, lessons.labels, epochs=EPOCHS)  # + tutelage
-    loader = LessonLoader(dataset, lessons, sampler, batch_size=16, **loader_options)  # + tutelage
+    lessons = teach(teacher, dataset)  # + tutelage
+    loader = LessonLoader(dataset, lessons, batch_size=16, epochs=EPOCHS, **options)  # + tutelage
+    student = Student(ProjectedStudent(small, lessons))  # + tutelage
 
     trainer = L.Trainer(
         max_epochs=EPOCHS,
         accumulate_grad_batches=accumulate,
         devices=int(os.environ.get("LOCAL_WORLD_SIZE", 1)),
         callbacks=[
-            SamplerCheckpoint(sampler),  # + tutelage
+            SamplerCheckpoint(loader),  # + tutelage
             ModelCheckpoint(out, "last", every_n_train_steps=save_steps),
         ],
         logger=False,
@@ -58,7 +57,7 @@ def main(out="runs/lightning-module", accumulate=1, save_steps=None, **loader_op
     trainer.fit(student, loader, ckpt_path=checkpoint if checkpoint.exists() else None)
 
     if trainer.is_global_zero:
-        print(f"teacher {accuracy(trained_teacher()):.1%}, student {accuracy(student.network):.1%}")
+        print(f"teacher {accuracy(teacher):.1%}, student {accuracy(small):.1%}")
 
 
 if __name__ == "__main__":

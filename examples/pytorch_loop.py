@@ -1,4 +1,4 @@
-"""A curriculum and annealed distillation in a plain PyTorch loop. Marked lines are the additions.
+"""Tutelage's method in a plain PyTorch loop. Marked lines are the additions.
 
     python examples/pytorch_loop.py
     torchrun --nproc-per-node 2 examples/pytorch_loop.py
@@ -15,27 +15,26 @@ import torch.distributed as dist
 from spirals import accuracy, network, spirals, trained_teacher
 from torch.nn.parallel import DistributedDataParallel
 
-from tutelage import CurriculumSampler, teach  # + tutelage
-from tutelage.integrations.loader import LessonLoader  # + tutelage
+from tutelage import LessonLoader, ProjectedStudent, teach  # + tutelage
 
 EPOCHS = 5
 
 
-def main(out="runs/pytorch-loop", **loader_options):
+def main(out="runs/pytorch-loop", **options):
     if "RANK" in os.environ and not dist.is_initialized():
         dist.init_process_group("gloo")
         atexit.register(dist.destroy_process_group)
     is_first_rank = os.environ.get("RANK", "0") == "0"
-    dataset, student = spirals(500, seed=0), network(width=32)
-    model = DistributedDataParallel(student) if dist.is_initialized() else student
+    dataset, teacher, student = spirals(500, seed=0), trained_teacher(), network(width=32)
 
-    lessons = teach(trained_teacher(), dataset)  # + tutelage
-    sampler = CurriculumSampler(lessons.difficulty, lessons.labels, epochs=EPOCHS)  # + tutelage
-    loader = LessonLoader(dataset, lessons, sampler, batch_size=16, **loader_options)  # + tutelage
+    lessons = teach(teacher, dataset)  # + tutelage
+    loader = LessonLoader(dataset, lessons, batch_size=16, epochs=EPOCHS, **options)  # + tutelage
+    learner = ProjectedStudent(student, lessons)  # + tutelage
+    model = DistributedDataParallel(learner) if dist.is_initialized() else learner
 
-    optimizer = torch.optim.Adam(student.parameters(), lr=0.2)
+    optimizer = torch.optim.Adam(learner.parameters(), lr=0.2)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, EPOCHS * len(loader))
-    parts = {"student": student, "optimizer": optimizer, "schedule": schedule}
+    parts = {"learner": learner, "optimizer": optimizer, "schedule": schedule}
     parts["loader"] = loader  # + tutelage
     checkpoint = Path(out, "last.pt")
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
@@ -43,8 +42,8 @@ def main(out="runs/pytorch-loop", **loader_options):
         for name, state in torch.load(checkpoint).items():
             parts[name].load_state_dict(state)
 
-    for epoch in range(sampler.epoch, EPOCHS):  # + tutelage
-        sampler.set_epoch(epoch)  # + tutelage
+    for epoch in range(loader.epoch, EPOCHS):  # + tutelage
+        loader.set_epoch(epoch)  # + tutelage
         for (points, _), lesson in loader:  # + tutelage
             loss = lesson.loss(model(points))  # + tutelage
             optimizer.zero_grad()
@@ -57,7 +56,7 @@ def main(out="runs/pytorch-loop", **loader_options):
                 scratch.replace(checkpoint)
 
     if is_first_rank:
-        print(f"teacher {accuracy(trained_teacher()):.1%}, student {accuracy(student):.1%}")
+        print(f"teacher {accuracy(teacher):.1%}, student {accuracy(student):.1%}")
 
 
 if __name__ == "__main__":

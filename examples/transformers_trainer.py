@@ -71,6 +71,7 @@ def main(out="runs/transformers-trainer", **arguments):
         train_dataset=train_set,
         compute_metrics=accuracy,
         lessons=lessons,  # + tutelage
+        curriculum="auto",  # + tutelage
     )
     trainer.train(resume_from_checkpoint=get_last_checkpoint(out) if Path(out).exists() else None)
 
