@@ -99,3 +99,11 @@ def write_mottled(folder, per_class, seed=0, wrong_share=0.0):
             image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
             image.save(folder / label / f"{name}-{index}.png")
     return folder
+
+
+def scene(seed, side=96):
+    """A grey picture with detail at every size, as a photo has."""
+    rng = np.random.default_rng(seed)
+    layers = [gaussian_filter(rng.normal(size=(side, side)), size) for size in (1.5, 4, 12)]
+    pixels = 128 + 25 * sum(layer / layer.std() for layer in layers)
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).convert("RGB")

@@ -60,6 +60,8 @@ def distill(
     _print_models(
         {"teacher": summary["teacher"], "student": summary["student"]}, summary["held_out"]
     )
+    for line in wording.caveats(summary):
+        print(line)
     if suspects := summary["counts"]["suspects"]:
         print(f"Suspect labels: {suspects:,}, marked in {run.scores}")
     print(f"Model:  {run.onnx}\nReport: {run.report}")

@@ -6,6 +6,7 @@ import torch
 from samples import COLOURS, blobs, lessons_for, prepared_from, write_classes
 
 from tutelage import Settings, UserError
+from tutelage.config.auto import describe_labels
 from tutelage.config.resolve import Findings, check, resolve
 from tutelage.losses import rare_class_handicap
 
@@ -17,6 +18,7 @@ def chosen():
 
     def choose(accuracy, noise=0.0, near_chance=False, **options):
         seen = replace(lessons, accuracy=accuracy, noise=noise, near_chance=near_chance)
+        seen = replace(seen, noise_interval=(noise / 2, noise), relabelling_pays=noise > 0)
         recipe = resolve(Settings(**options), Findings(32, 100, lessons=seen))
         return recipe.as_settings(Settings()), recipe.teaching.reason
 
@@ -103,3 +105,16 @@ def test_an_experts_column_needs_no_teacher(colours, tmp_path):
     (tmp_path / "m.csv").write_text("\n".join(["path,label,difficulty", *rows]))
     _, job = prepared_from(tmp_path / "m.csv", teacher="none", scorer="column", curriculum="cba")
     assert job.difficulty == pytest.approx(job.rows / 100)
+
+
+def test_labels_are_called_clean_only_if_all_were_checked_and_none_is_suspect():
+    features, labels = blobs([200] * 3, spread=0.5)
+    assert describe_labels(lessons_for(features, labels)) == "the labels look clean"
+    assert "2 could not be checked" in describe_labels(
+        lessons_for(features, np.r_[3, 3, labels[2:]])
+    )
+    assert "3 marked as suspect" in describe_labels(
+        lessons_for(features, np.r_[1, 2, 1, labels[3:]])
+    )
+    untested = lessons_for(features[::50], labels[::50])
+    assert describe_labels(untested) == "the labels could not be checked"

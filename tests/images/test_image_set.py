@@ -7,7 +7,8 @@ import pytest
 from samples import COLOURS, CPU, write_classes, write_image
 
 from tutelage import Settings, UserError
-from tutelage.commands.preparation import load_inputs, prepare, twin_paths
+from tutelage.commands.preparation import load_inputs, prepare
+from tutelage.commands.splitting import twin_paths
 from tutelage.config.resolve import StudentChoice
 from tutelage.data import catalogue
 from tutelage.data.splits import assign_folds, hold_out
@@ -104,7 +105,7 @@ def test_copies_share_a_fold_and_small_classes_have_none():
 
 
 def test_validation_is_capped_on_a_large_set():
-    assert hold_out(np.arange(50_000) % 10, np.arange(50_000), None).sum() == 2000
+    assert hold_out(np.arange(50_000) % 10, np.arange(50_000), None, np.ones(50_000)).sum() == 2000
 
 
 def test_each_file_is_decoded_once_and_again_only_if_it_changes(tmp_path, monkeypatch):

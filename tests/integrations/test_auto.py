@@ -13,9 +13,7 @@ from tutelage.integrations.transformers import DistillationTrainer
 from tutelage.training.objective import Lesson
 
 FEATURES, TRUTH = blobs([200, 200, 200, 12], spread=0.7)
-GIVEN = np.where(
-    (np.arange(612) % 4 == 0) & (TRUTH < 3), (TRUTH + 1 + np.arange(612) // 4 % 2) % 3, TRUTH
-)
+GIVEN = np.where(TRUTH < 3, (TRUTH + np.resize([1, 0, 0, 0, 2, 0, 0, 0], 612)) % 3, TRUTH)
 LESSONS = lessons_for(FEATURES, GIVEN)
 ROWS = [{"x": torch.tensor(x), "labels": int(y)} for x, y in zip(FEATURES, GIVEN, strict=True)]
 

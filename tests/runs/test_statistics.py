@@ -42,4 +42,4 @@ def test_identical_arms_are_called_different_at_most_one_time_in_twenty(seeds, a
 
 
 def test_wilson_interval():
-    assert accuracy_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert accuracy_interval(81 / 263, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)

@@ -4,8 +4,9 @@ import torch
 from samples import blobs
 from samples import lessons_for as fit
 
-from tutelage import Lessons
+from tutelage import Lessons, Settings
 from tutelage._runtime import blocks
+from tutelage.config.auto import choose_auto
 
 
 def corrupt(labels, share):
@@ -86,3 +87,35 @@ def test_lessons_mapped_from_disk_equal_those_in_memory(monkeypatch, tmp_path):
     loaded = Lessons.load(tmp_path / "lessons.safetensors")
     assert torch.equal(loaded.logits, expected.logits)
     assert loaded.accuracy == expected.accuracy
+
+
+@pytest.mark.parametrize("share", [0, 0.05, 0.1, 0.2, 0.4])
+@pytest.mark.parametrize("spread", [2, 3.5])
+def test_the_interval_holds_the_noise_and_relabelling_never_adds_errors(share, spread):
+    features, truth = blobs([200] * 4, spread, seed=3)
+    given, wrong = corrupt(truth, share)
+    lessons = fit(features, given)
+    low, high = lessons.noise_interval
+    assert low - 0.01 <= wrong.mean() <= high + 0.01
+    if lessons.relabelling_pays:
+        assert (lessons.suggested.numpy() != truth).sum() < wrong.sum()
+    assert lessons.relabelling_pays or spread > 2 or share < 0.2
+
+
+def test_a_common_class_does_not_make_the_rare_ones_labels_look_wrong():
+    lessons = fit(*blobs([700, 60, 60, 60], spread=4))
+    assert lessons.noise < 0.03 and not lessons.relabelling_pays
+
+
+@pytest.mark.parametrize("split", ["val", "test"])
+def test_a_teacher_that_has_learnt_the_training_labels_is_noticed(split):
+    features, labels = blobs([200] * 3, spread=4)
+    names = np.resize(["train", split], 600)
+    assert fit(features, labels, names).unseen_accuracy is None
+    features[::2, :3] += 25 * np.eye(3)[labels[::2]]
+    lessons = fit(features, labels, names)
+    assert lessons.accuracy > 0.98 and lessons.unseen_accuracy < 0.8
+    assert not lessons.suspect.any()
+    advice, reason = choose_auto(lessons, 0, Settings())
+    assert advice.alpha > 0.7
+    assert "has not seen" in reason and "could not be checked" in reason

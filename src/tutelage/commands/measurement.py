@@ -16,14 +16,15 @@ from tutelage._runtime.digests import digest
 from tutelage._runtime.files import cache_folder, read_json, write_json
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
-from tutelage.commands.preparation import Prepared, twin_paths
+from tutelage.commands.preparation import Prepared
+from tutelage.commands.splitting import twin_paths
 from tutelage.commands.student_training import TrainingJob
 from tutelage.export.classifier import Classifier, latency_ms
 from tutelage.export.onnx_file import trace
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.runs.folder import Run
-from tutelage.runs.statistics import accuracy_interval
-from tutelage.runs.summary import FORMAT, ModelFigures, Summary, TeacherFigures
+from tutelage.runs.statistics import figures_of
+from tutelage.runs.summary import FORMAT, Summary, TeacherFigures
 from tutelage.training.loop import Record
 
 TRACE_POINTS = 100
@@ -35,6 +36,7 @@ def summarise(
     """The student's figures are those of its ONNX file, which is what users ship."""
     images, splits, recipe, plan = prepared.images, prepared.splits, job.recipe, job.plan()
     truth, trained = images.labels[splits.held_out], images.labels[splits.train]
+    groups = splits.groups[splits.held_out]
     answers = Classifier(run.onnx).classify(job.pixels, splits.held_out)
     confusions = Counter(zip(truth.tolist(), answers.tolist(), strict=True))
     positions = [plan.total * point // TRACE_POINTS for point in range(TRACE_POINTS)]
@@ -46,11 +48,12 @@ def summarise(
         "classes": images.classes,
         "counts": prepared.counts(),
         "held_out": splits.held_out_name,
+        "held_out_groups": len(np.unique(groups)),
         "teacher": teacher,
         "student": {
             "name": recipe.student,
             "image_size": recipe.image_side,
-            **_accuracies(answers, truth, job.classes),
+            **figures_of(answers, truth, groups, job.classes),
             "parameters": _parameters(student),
             "bytes": run.onnx.stat().st_size,
             "latency_ms": latency_ms(run.onnx),
@@ -86,21 +89,15 @@ def describe_teacher(prepared: Prepared, rows: np.ndarray | None = None) -> Teac
     return {
         "name": Path(prepared.inputs.settings.teacher).name,
         "image_size": teacher.side,
-        **_accuracies(answers[rows], images.labels[rows], len(images.classes)),
+        **figures_of(
+            answers[rows], images.labels[rows], prepared.splits.groups[rows], len(images.classes)
+        ),
         "out_of_fold_accuracy": lessons.accuracy,
         "near_chance": lessons.near_chance,
         "label_noise": lessons.noise,
+        "label_noise_interval": lessons.noise_interval,
+        "unseen_accuracy": lessons.unseen_accuracy,
         "scoring_teacher": prepared.scoring_teacher,
-    }
-
-
-def _accuracies(answers: np.ndarray, truth: np.ndarray, classes: int) -> ModelFigures:
-    right = np.bincount(truth[answers == truth], minlength=classes)
-    sizes = np.bincount(truth, minlength=classes)
-    return {
-        "accuracy": int(right.sum()) / len(truth),
-        "interval": accuracy_interval(int(right.sum()), len(truth)),
-        "recall": [hits / size if size else None for hits, size in zip(right, sizes, strict=True)],
     }
 
 

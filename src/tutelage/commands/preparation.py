@@ -13,22 +13,24 @@ import numpy as np
 from torch import nn
 
 from tutelage._runtime.devices import device_name, seeded
-from tutelage._runtime.progress import say, say_cases
+from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
+from tutelage.commands.splitting import say_splits, split_by_copies, split_by_look_alikes
 from tutelage.config.methods import IMAGE_SCORERS, load_method
 from tutelage.config.resolve import Findings, StudentChoice
 from tutelage.config.settings import MODULE_PREFIX, PATH_SETTINGS, Settings
 from tutelage.data.catalogue import class_names, list_entries
-from tutelage.data.splits import Splits, copy_groups, make_splits
+from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet, load_images
 from tutelage.images.scorers import Scorer, ScorerInputs, Scores
 from tutelage.images.store import typical_side
 from tutelage.images.symmetry import has_handedness
 from tutelage.models.image_teacher import ImageTeacher
-from tutelage.models.students import create_student
-from tutelage.models.teachers import adopt_teacher, load_teacher
+from tutelage.models.students import FROM_SCRATCH, create_student
+from tutelage.models.teachers import adopt_teacher, frozen_teacher, load_teacher
+from tutelage.report import wording
 from tutelage.runs.summary import Counts, ScoringTeacher
 from tutelage.teacher.cached_lessons import lessons_file
 from tutelage.teacher.difficulty import lesson_difficulty
@@ -46,7 +48,10 @@ class Inputs:
     images: ImageSet
     image_side: int
     teacher: ImageTeacher | None
+    stand_in: ImageTeacher | None
+    """With no teacher, a pretrained student's features tell which images show one thing."""
     scorers: Collection[str]
+    trains_students: bool
     seconds: float
 
     def located(self, asked: Settings) -> Settings:
@@ -112,7 +117,7 @@ def load_inputs(
     began = time.perf_counter()
     entries = list_entries(settings, with_difficulty="column" in scorers)
     image_side = typical_side([entry.file for entry in entries if entry.split != "test"])
-    students, teacher = set(choose_students(image_side)), None
+    students, teacher, stand_in = sorted(set(choose_students(image_side))), None, None
     with seeded(0):
         if module is not None:
             teacher = adopt_teacher(module, settings, image_side)
@@ -121,34 +126,46 @@ def load_inputs(
         for scorer in _plug_ins(scorers).values():
             teacher = teacher and scorer.equip(teacher, settings)
         for name, side in students:
-            create_student(name, 2, side)
+            body = create_student(name, 2, side).body
+            if not (teacher or stand_in or name in FROM_SCRATCH):
+                stand_in = frozen_teacher(body, side, side, f"--student {name}")
     sides = [side for _, side in students] + ([teacher.stored_side] if teacher else [])
     images = load_images(entries, sides, world)
-    splits = split_by_copies(images, settings.val_share)
+    _require_usable(images, split_by_copies(images, settings.val_share), bool(students))
+    seconds = time.perf_counter() - began
+    return Inputs(settings, images, image_side, teacher, stand_in, scorers, bool(students), seconds)
+
+
+def _require_usable(images: ImageSet, splits: Splits, trains_students: bool) -> None:
     class_names(images.entries, [images.entries[row] for row in splits.train])
-    if students and not len(splits.held_out):
+    if trains_students and not len(splits.held_out):
         raise UserError(
             "nothing is left to measure the student on: give a validation or test split, "
-            "or a class with at least 5 images"
+            "or a class with at least 5 images that do not all show one thing"
         )
-    return Inputs(settings, images, image_side, teacher, scorers, time.perf_counter() - began)
 
 
-def split_by_copies(images: ImageSet, val_share: float | None) -> Splits:
-    return make_splits(images.given_splits, images.labels, copy_groups(images.digests), val_share)
+def _look(teacher: ImageTeacher, images: ImageSet, world: World) -> dict[str, Rows]:
+    read = images.views[teacher.stored_side].__getitem__
+    samples = Samples(images.digests, read, teacher.batch_size(world.device))
+    return teacher_outputs(teacher, samples, world)
 
 
 def prepare(inputs: Inputs, world: World, splits: Splits | None = None) -> Prepared:
     """`splits` are those of earlier work that this goes on with."""
     began, images, teacher = time.perf_counter(), inputs.images, inputs.teacher
-    splits = splits or split_by_copies(images, inputs.settings.val_share)
-    _say_splits(images, splits, world)
-    outputs: dict[str, Rows] = {}
+    counted = f"{len(images.entries):,} in {len(images.classes):,} classes"
+    say(f"Images: {counted}. Device: {device_name(world.device)}")
+    outputs = _look(teacher, images, world) if teacher else {}
+    if splits is None:
+        seen_by = _look(inputs.stand_in, images, world) if inputs.stand_in else outputs
+        splits = split_by_look_alikes(
+            images, seen_by.get(FEATURES), inputs.settings.val_share, world
+        )
+        _require_usable(images, splits, inputs.trains_students)
+    say_splits(images, splits)
     lessons = file = None
     if teacher:
-        read = images.views[teacher.stored_side].__getitem__
-        samples = Samples(images.digests, read, teacher.batch_size(world.device))
-        outputs = teacher_outputs(teacher, samples, world)
         mode: Any = "auto" if teacher.is_users_own else "fit"
         head = HeadChoice.by_names(mode, images.labels, images.classes, teacher.class_names)
         lessons = Lessons.load(file := lessons_file(outputs[FEATURES], splits, head, world))
@@ -179,26 +196,10 @@ def _score(name: str, inputs: ScorerInputs, lessons: Lessons | None) -> Scores:
     return Scores(np.full(len(inputs.images.entries), np.nan))
 
 
-def twin_paths(images: ImageSet, splits: Splits) -> dict[str, str]:
-    """For each image that a later split also holds, the path of its twin there."""
-    rows = np.flatnonzero(splits.twins >= 0)
-    return {images.entries[row].path: images.entries[splits.twins[row]].path for row in rows}
-
-
-def _say_splits(images: ImageSet, splits: Splits, world: World) -> None:
-    say_cases(
-        "identical to one in another split, and left out of training",
-        [f"{path} = {twin}" for path, twin in twin_paths(images, splits).items()],
-    )
-    unlabeled = int((images.labels[splits.train] < 0).sum())
-    sizes = {"train": len(splits.train) - unlabeled, "unlabeled": unlabeled}
-    sizes |= {"val": len(splits.val), "test": len(splits.test)}
-    counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items() if count)
-    say(f"Images: {counts}; {len(images.classes):,} classes. Device: {device_name(world.device)}")
-
-
 def _say_lessons(lessons: Lessons) -> None:
     if lessons.accuracy is not None:
         say(f"Teacher: {lessons.accuracy:.1%} held-out accuracy on the training labels")
     if lessons.near_chance:
         say("That is near chance, so it is not taught from. Check the labels and --teacher.")
+    if lessons.unseen_accuracy is not None:
+        say(wording.has_seen_the_data(lessons.unseen_accuracy))

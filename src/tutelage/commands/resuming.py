@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tutelage._runtime.files import read_json
-from tutelage.commands.preparation import Inputs, Prepared, split_by_copies
+from tutelage.commands.preparation import Inputs, Prepared
+from tutelage.commands.splitting import split_by_copies
 from tutelage.config.recipe import Recipe
 from tutelage.config.resolve import StudentChoice, choose_student, resolve
 from tutelage.config.settings import PATH_SETTINGS, Settings, parse_settings

@@ -21,28 +21,23 @@ LEAST_EPOCHS_TO_PACE = 3
 
 def choose_auto(lessons: Lessons, unlabelled_share: float, asked: Settings) -> tuple[Settings, str]:
     """Settings, and the reasons for them in one line."""
-    epochs = asked.epochs or 1
-    classes = lessons.logits.shape[1]
-    # With no class large enough to hold out, the teacher is all there is to go by.
-    accuracy = 1.0 if lessons.accuracy is None else min(lessons.accuracy / (1 - lessons.noise), 1)
+    epochs, classes = asked.epochs or 1, lessons.logits.shape[1]
+    accuracy, finding = _judge_teacher(lessons)
     skill = (classes * accuracy - 1) / (classes - 1)
     trust = round(float(np.interp(skill, *SKILL_TO_TRUST)), 1)
-    relabel = lessons.noise > NOISE_WORTH_RELABELLING
+    relabel = lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
+    noisy = relabel or (lessons.noise_interval or (0,))[0] > NOISE_WORTH_RELABELLING
     choices: dict[str, Any] = {
         "alpha": round(1 - TEACHERS_SHARE * trust, 2),
         "temperature": 1.0,
-        "feature_weight": (NOISY_FEATURE_WEIGHT if relabel else FEATURE_WEIGHT) * trust,
+        "feature_weight": (NOISY_FEATURE_WEIGHT if noisy else FEATURE_WEIGHT) * trust,
         "relabel": relabel,
-        "revise": epochs > 1 and (not relabel or trust >= TRUST_TO_MEND_LABELS),
+        "revise": epochs > 1 and (not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)),
     }
-    known = "is untested" if lessons.accuracy is None else f"is about {accuracy:.0%} right"
-    reasons = [f"the teacher {known}, so it gets {trust:.0%} of its full weight"]
-    if relabel:
-        reasons.append(
-            f"about {lessons.noise:.0%} of labels look wrong, so suspects are relabelled"
-        )
-    else:
-        reasons.append("the labels look clean")
+    reasons = [f"the teacher {finding}, so it gets {trust:.0%} of its full weight"]
+    reasons.append(describe_labels(lessons))
+    if lessons.suspect.any():
+        reasons.append("suspects are relabelled" if relabel else "suspects keep their labels")
     if asked.revise is False:
         del choices["revise"]
     elif choices["revise"]:
@@ -52,3 +47,26 @@ def choose_auto(lessons: Lessons, unlabelled_share: float, asked: Settings) -> t
         choices |= {"pacing": "linear", "pool_start": start, "pool_full_at": 0.15}
         reasons.append("unlabelled images join, surest first, in the first 15% of training")
     return Settings(**choices), "; ".join(reasons)
+
+
+def _judge_teacher(lessons: Lessons) -> tuple[float, str]:
+    """Its accuracy on true labels, as well as that is known, and the same in words."""
+    if lessons.accuracy is None:  # With no class large enough to hold out, it is all there is.
+        return 1.0, "could not be tested"
+    seen = lessons.accuracy if lessons.unseen_accuracy is None else lessons.unseen_accuracy
+    accuracy = min(seen / (1 - lessons.noise), 1)
+    where = "" if lessons.unseen_accuracy is None else " on images that it has not seen"
+    return accuracy, f"is about {accuracy:.0%} right{where}"
+
+
+def describe_labels(lessons: Lessons) -> str:
+    """Labels are called clean only if all were checked and none is suspect."""
+    if lessons.accuracy is None or lessons.near_chance or lessons.unseen_accuracy is not None:
+        return "the labels could not be checked"
+    suspects = int(lessons.suspect.sum())
+    low, high = lessons.noise_interval or (lessons.noise, lessons.noise)
+    if not (suspects or lessons.unchecked) and high <= NOISE_WORTH_RELABELLING:
+        return "the labels look clean"
+    share = f"about {lessons.noise:.0%} of labels look wrong ({low:.0%} to {high:.0%})"
+    unchecked = f", and {lessons.unchecked:,} could not be checked" if lessons.unchecked else ""
+    return f"{share}, with {suspects:,} marked as suspect{unchecked}"

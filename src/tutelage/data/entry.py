@@ -14,3 +14,5 @@ class Entry:
     split: str = "train"
     """`train`, `val` or `test`."""
     difficulty: float | None = None
+    group: str = ""
+    """Images with one value, if it is not empty, stay on one side of every split that we make."""

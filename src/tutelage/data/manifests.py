@@ -5,7 +5,7 @@ import os
 import unicodedata
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from tutelage._runtime.progress import say
 from tutelage.data import parquet
@@ -25,9 +25,9 @@ def is_parquet(file: Path) -> bool:
 
 def read_csv(file: Path, root: Path | None, with_difficulty: bool) -> list[Entry]:
     required = ["path", "label", "difficulty"] if with_difficulty else ["path", "label"]
-    locate = _locator(root or file.parent)
+    locate = _locator(root, file)
     entries = []
-    for number, cells in read_table(file, required, optional=["split"]):
+    for number, cells in read_table(file, required, optional=["split", "group"]):
         where = f"{file}, row {number}"
         entries.append(_entry(where, *locate(where, cells["path"]), cells))
     return entries
@@ -38,7 +38,7 @@ def read_parquet(
 ) -> list[Entry]:
     """Packed images are called `name#ROW`. `split` is for the rows that give none."""
     rows = list(parquet.read_rows(file, with_difficulty))
-    unpacked, locate = parquet.unpack(file), _locator(root or file.parent)
+    unpacked, locate = parquet.unpack(file), _locator(root, file)
     entries = []
     for row, cells in enumerate(rows):
         where = f"{file}, row {row}"
@@ -82,7 +82,8 @@ def _entry(where: str, path: str, file: str, cells: dict[str, str], split: str =
     if not (known := split_called(spelt)):
         raise UserError(f"{where}: {spelt!r} is not a split. Use train, val or test.")
     label = unicodedata.normalize("NFC", cells["label"])
-    return Entry(path, file, label, known, _difficulty(where, cells.get("difficulty", "")))
+    difficulty = _difficulty(where, cells.get("difficulty", ""))
+    return Entry(path, file, label, known, difficulty, cells.get("group", ""))
 
 
 def _difficulty(where: str, cell: str) -> float | None:
@@ -97,8 +98,9 @@ def _difficulty(where: str, cell: str) -> float | None:
     return value
 
 
-def _locator(root: Path) -> Locate:
+def _locator(given_root: Path | None, manifest: Path) -> Locate:
     """A function from a manifest's path to the image's absolute name and the file that holds it."""
+    root = given_root or manifest.parent
 
     def existing(path: str) -> Path | None:
         # As written comes first: a backslash or a decomposed accent may be part of the name.
@@ -108,26 +110,34 @@ def _locator(root: Path) -> Locate:
         # Unlike Path.is_file, this is simply false for a cell too long to be a file name.
         return next((absolute(file) for file in files if os.path.isfile(file)), None)  # noqa: PTH113
 
+    def moved(path: str) -> Path | None:
+        """An absolute path that is gone is sought under --root, by its longest ending."""
+        whole = PureWindowsPath(path)  # It reads both kinds of slash.
+        endings = range(1, len(whole.parts)) if given_root and whole.root else ()
+        return next(filter(None, (existing("/".join(whole.parts[at:])) for at in endings)), None)
+
     @cache
     def packed(source: str) -> tuple[str, dict[int, str]]:
         if source in NAMES:
             return source, parquet.unpack(named_table(source))
-        table = existing(source)
+        table = existing(source) or moved(source)
         return str(table), parquet.unpack(table) if table and is_parquet(table) else {}
 
     def locate(where: str, path: str) -> tuple[str, str]:
         if not path:
             raise UserError(f"{where} has no path. Fill it in, or delete the row.")
-        if file := existing(path):
+        if file := existing(path) or moved(path):
             return str(file), str(file)
         source, _, row = path.rpartition("#")
         if source and row.isdecimal():
             name, files = packed(source)
             if int(row) in files:
                 return f"{name}#{int(row)}", files[int(row)]
+        if given_root:
+            raise UserError(f"{where}: there is no image {path} in --root {root}. Correct either.")
         raise UserError(
             f"{where}: there is no image {root / path}. Correct or delete the row, "
-            "or give --root the folder that relative paths start from."
+            "or give --root the folder that the images are in now."
         )
 
     return locate

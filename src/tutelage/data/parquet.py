@@ -38,6 +38,7 @@ def read_rows(file: Path, with_difficulty: bool = False) -> Iterator[dict[str, s
             "path": f"{image}.path" if has_path else _column(schema, "path"),
             "label": label,
             "split": _column(schema, "split"),
+            "group": _column(schema, "group"),
             "difficulty": _column(schema, "difficulty") if with_difficulty else None,
         }
         if not image and not columns["path"]:

@@ -1,6 +1,5 @@
 """Validation splits and folds. Both follow image content, not file names, order or the seed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +10,8 @@ from tutelage._runtime.digests import digest
 FOLDS = 5
 VAL_SHARE = 0.1
 MOST_VAL_IMAGES = 2000
+FEWEST_TO_SPARE_SOME = 20
+"""Labels in the median class. With fewer, and a test split to measure on, none is held out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +23,9 @@ class Splits:
     labels: np.ndarray
     """-1 where there is none."""
     groups: np.ndarray
-    """Equal for rows that are copies of one another, in an order as good as random."""
+    """Equal for rows that show one thing, in an order as good as random."""
     twins: np.ndarray
-    """The row of a copy in a later split, or -1. A row that has one is not trained on."""
+    """The row of a near-copy in a later split, or -1. A row that has one is not trained on."""
 
     @classmethod
     def all_training(cls, labels: np.ndarray, groups: np.ndarray) -> "Splits":
@@ -57,20 +58,33 @@ class Splits:
 
 
 def make_splits(
-    given: np.ndarray, labels: np.ndarray, groups: np.ndarray, val_share: float | None
+    given: np.ndarray,
+    labels: np.ndarray,
+    copies: np.ndarray,
+    groups: np.ndarray,
+    val_share: float | None,
+    distinct: np.ndarray,
 ) -> Splits:
-    """Leave copies of later splits out of training, and hold out a validation split if none is."""
-    splits = Splits(given.copy(), labels, groups, _twins_in_later_splits(given, groups))
-    if len(splits.val):
+    """Leave `copies` of later splits out of training, and hold out whole `groups` if need be.
+
+    `distinct` marks one of each set of identical samples.
+    """
+    splits = Splits(given, labels, groups, _twins_in_later_splits(given, copies))
+    candidates = splits.train[labels[splits.train] >= 0]
+    if len(splits.val) or not len(candidates):
         return splits
     if val_share == 0 and not len(splits.test):
         val_share = None  # There would be nothing else to measure on.
-    candidates = splits.train[labels[splits.train] >= 0]
-    if not len(candidates):
-        return splits
-    held = candidates[hold_out(labels[candidates], groups[candidates], val_share)]
-    names = np.where(np.isin(groups, groups[held]), "val", given)
+    marked = hold_out(labels[candidates], groups[candidates], val_share, distinct[candidates])
+    # A group may hold images of several classes, and must not take the last of any.
+    emptied = ~np.isin(labels[candidates], labels[candidates[~marked]])
+    held = np.setdiff1d(groups[candidates[marked]], groups[candidates[emptied]])
+    names = np.where(np.isin(groups, held) & (splits.twins < 0), "val", given)
     return Splits(names, labels, groups, splits.twins)
+
+
+def has_scarce_labels(labels: np.ndarray) -> bool:
+    return bool(np.median(np.bincount(labels[labels >= 0])) < FEWEST_TO_SPARE_SOME)
 
 
 def _twins_in_later_splits(names: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -83,35 +97,41 @@ def _twins_in_later_splits(names: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return twins
 
 
-def copy_groups(digests: Sequence[bytes]) -> np.ndarray:
-    """A number for each sample, shared by its identical copies, in an order as good as random."""
-    return np.unique(np.array(digests), return_inverse=True)[1]
-
-
 def assign_folds(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Stratified folds. A class with fewer images than folds gets -1: it is never held out."""
-    place, class_size = _places_in_class(labels, groups)
-    return np.where(class_size >= FOLDS, place % FOLDS, -1)
+    """Stratified folds. A class with too few images, or one group, gets -1: it is not held out."""
+    place, group_count, size = _places_in_class(labels, groups, np.ones(len(labels)))
+    return np.where((size >= FOLDS) & (group_count > 1), place % FOLDS, -1)
 
 
-def hold_out(labels: np.ndarray, groups: np.ndarray, share: float | None) -> np.ndarray:
-    """Mark a share of each class, leaving it enough images for the folds."""
+def hold_out(
+    labels: np.ndarray, groups: np.ndarray, share: float | None, distinct: np.ndarray
+) -> np.ndarray:
+    """Mark a share of each class's groups, leaving it enough for the folds."""
     if share is None:
         share = min(VAL_SHARE, max(MOST_VAL_IMAGES, 10 * len(set(labels.tolist()))) / len(labels))
-    place, class_size = _places_in_class(labels, groups)
-    wanted = np.maximum(np.round(share * class_size), share > 0)
-    spare = np.where(class_size == FOLDS, 1, class_size - FOLDS)
+    # A group that is much of its class comes last, as it would take that much from training.
+    is_large = 3 * np.bincount(groups, distinct)[groups] > np.bincount(labels, distinct)[labels]
+    large = np.isin(groups, groups[is_large])
+    place, group_count, size = _places_in_class(
+        labels, groups + large * (groups.max() + 1), distinct
+    )
+    wanted = np.maximum(np.round(share * group_count), share > 0)
+    spare = np.maximum(group_count - FOLDS, (size >= FOLDS) & (group_count > 1))
     return place < np.minimum(wanted, spare)
 
 
-def _places_in_class(labels: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each sample's place among the distinct images of its class, and how many those are."""
-    # Copies that were given different labels go with the highest, so that they stay together.
+def _places_in_class(
+    labels: np.ndarray, groups: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each sample's group's place in its class, and that class's groups and summed weights."""
     _, group_of = np.unique(groups, return_inverse=True)
-    group_label = np.full(group_of.max() + 1, -1)
-    np.maximum.at(group_label, group_of, labels)
-    sizes = np.bincount(group_label + 1)
+    # A group goes with its commonest label, and of equals with the highest.
+    pairs, counts = np.unique(np.stack([group_of, labels]), axis=1, return_counts=True)
+    pairs = pairs[:, np.lexsort((pairs[1], counts, pairs[0]))]
+    group_label = pairs[1, np.append(np.diff(pairs[0]) > 0, True)]
+    group_counts = np.bincount(group_label)
     place = np.empty_like(group_label)
-    starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    starts = np.repeat(np.cumsum(group_counts) - group_counts, group_counts)
     place[np.argsort(group_label, kind="stable")] = np.arange(len(place)) - starts
-    return place[group_of], sizes[group_label + 1][group_of]
+    classes = group_label[group_of]
+    return place[group_of], group_counts[classes], np.bincount(classes, weights)[classes]

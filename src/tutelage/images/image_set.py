@@ -40,9 +40,16 @@ class ImageSet:
         return np.array([entry.difficulty for entry in self.entries], float)
 
     @cached_property
+    def given_groups(self) -> np.ndarray:
+        """A number for each of the manifest's groups in each split, and for each row in none."""
+        numbers: dict[object, int] = {}
+        keys = ((e.split, e.group) if e.group else row for row, e in enumerate(self.entries))
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    @cached_property
     def fingerprint(self) -> bytes:
         """Of all that the sources say, apart from where the files are."""
-        given = (self.labels, self.given_splits, self.given_difficulty)
+        given = (self.labels, self.given_splits, self.given_difficulty, self.given_groups)
         return digest(b"".join(self.digests), self.classes, *given)
 
 

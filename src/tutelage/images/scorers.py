@@ -10,7 +10,8 @@ from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.config.settings import Settings
 from tutelage.curriculum.scorers import to_ranks
-from tutelage.data.splits import Splits, copy_groups
+from tutelage.data.groups import copy_groups
+from tutelage.data.splits import Splits
 from tutelage.images.image_set import ImageSet
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.runs.summary import ScoringTeacher

@@ -39,11 +39,12 @@ def load_teacher(settings: Settings, image_side: int) -> ImageTeacher:
         model, side = _load_timm(
             place if name.startswith("local-dir:") else name, settings, image_side
         )
-    model.eval().requires_grad_(False)
-    width = model.feature_width(side, f"--teacher {name}")
-    return ImageTeacher(
-        model, digest(module_digest(model), side), side, min(side, image_side), width
-    )
+    return frozen_teacher(model, side, min(side, image_side), f"--teacher {name}")
+
+
+def frozen_teacher(model: Normalised, side: int, stored_side: int, name: str) -> ImageTeacher:
+    width = model.eval().requires_grad_(False).feature_width(side, name)
+    return ImageTeacher(model, digest(module_digest(model), side), side, stored_side, width)
 
 
 def adopt_teacher(module: Any, settings: Settings, image_side: int) -> ImageTeacher:

@@ -5,6 +5,11 @@ from statistics import fmean
 from tutelage.runs.summary import Arm, Comparison, ModelFigures, Summary
 
 UNKNOWN = "n/a"
+UNEQUAL = 1.5
+"""The commonest class's size, as a multiple of the rarest's."""
+NEAR_GUESSING = 0.05
+FAR_BELOW_TEACHER = 0.1
+MOST_NAMES = 5
 
 
 def percent(share: float | None) -> str:
@@ -44,6 +49,56 @@ def headline(summary: Summary) -> str:
     if teacher["latency_ms"] and student["latency_ms"]:
         gains.append(_times(teacher["latency_ms"] / student["latency_ms"], "faster", "slower"))
     return f"{text} The student is {' and '.join(gains)}."
+
+
+def caveats(summary: Summary) -> list[str]:
+    """What a reader needs beside the headline, so as not to be misled by it."""
+    teacher, student, classes = summary["teacher"], summary["student"], summary["classes"]
+    sizes, lines = summary["class_counts"]["held_out"], []
+    share = max(sizes) / sum(sizes)
+    if max(sizes) >= UNEQUAL * min(filter(None, sizes)) or not all(sizes):
+        lines.append(
+            f"The classes are unequal. The student's mean recall is {student['mean_recall']:.1%}"
+            f", and always answering {classes[sizes.index(max(sizes))]!r} scores {percent(share)}."
+        )
+    if unmeasured := [name for name, size in zip(classes, sizes, strict=True) if not size]:
+        lines.append(f"Not measured, for want of a held-out image: {some_names(unmeasured)}.")
+    if (groups := summary["held_out_groups"]) < 0.9 * sum(sizes):
+        lines.append(
+            f"The {sum(sizes):,} held-out images form {groups:,} groups of look-alikes, "
+            "and the intervals count those."
+        )
+    if (unseen := teacher.get("unseen_accuracy")) is not None:
+        lines.append(has_seen_the_data(unseen))
+    return lines + _next_step(summary, share)
+
+
+def _next_step(summary: Summary, commonest_share: float) -> list[str]:
+    ours, theirs = summary["student"]["accuracy"] or 0, summary["teacher"]["accuracy"]
+    longer = f"--epochs {3 * len(summary['history'])}"
+    if theirs is not None and theirs - ours > FAR_BELOW_TEACHER:
+        return [f"The student is far below its teacher. Next, train it for longer: {longer}."]
+    if ours - commonest_share >= NEAR_GUESSING:
+        return []
+    step = "add images of the weakest classes"
+    if theirs is None:
+        step = "leave out --teacher none"
+    elif theirs - commonest_share >= NEAR_GUESSING:
+        step = f"train it for longer: {longer}"
+    return [f"The student does little better than always giving one answer. Next, {step}."]
+
+
+def has_seen_the_data(unseen_accuracy: float) -> str:
+    return (
+        f"The teacher is only about {unseen_accuracy:.0%} right outside the training images. It "
+        "has seen those before, or they are unlike the rest, so it is trusted less and cannot "
+        "check their labels."
+    )
+
+
+def some_names(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(map(repr, names[:MOST_NAMES])) + more
 
 
 def _times(ratio: float, above: str, below: str) -> str:

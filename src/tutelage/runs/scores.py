@@ -15,7 +15,8 @@ from tutelage.data.entry import Entry
 from tutelage.data.splits import Splits
 from tutelage.teacher.lessons import Lessons
 
-HEADER = ("path", "label", "split", "difficulty", "suggested_label", "suspicion", "suspect")
+HEADER = ("path", "label", "split", "difficulty", "suggested_label", "suspicion", "suspect", "group")
+"""The last is written only if the data has groups of its own."""
 
 
 def write_scores(
@@ -32,7 +33,8 @@ def write_scores(
         rows = list(_rows(entries, classes, splits, difficulty, lessons))
         plain = all(cell.isascii() for row in rows for cell in row)
         with scratch.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as stream:
-            write_table(stream, HEADER, rows)
+            width = len(HEADER) if any(entry.group for entry in entries) else -1
+            write_table(stream, HEADER[:width], (row[:width] for row in rows))
         if file.exists() and not filecmp.cmp(file, scratch, shallow=False):
             names = (file.with_stem(f"{file.stem}.{number}") for number in itertools.count(1))
             kept = file.rename(next(name for name in names if not name.exists()))
@@ -54,4 +56,5 @@ def _rows(entries: Sequence[Entry], classes: Sequence[str], splits: Splits, diff
             classes[suggested[row]] if suggested[row] >= 0 else "",
             f"{suspicion[row]:.7g}",
             "true" if suspect[row] else "false",
+            entry.group,
         )

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from tutelage.runs.summary import Difference
+from tutelage.data.groups import effective_count
+from tutelage.runs.summary import Difference, ModelFigures
 
 ERROR_RATE = 0.05
 POWER = 0.8
@@ -37,7 +38,22 @@ def paired_difference(
     return Difference(mean=mean, interval=interval, verdict="not distinguishable", seeds_needed=needed)
 
 
-def accuracy_interval(right: int, total: int) -> tuple[float, float]:
-    """Wilson's 95% interval."""
-    low, high = stats.binomtest(right, total).proportion_ci(1 - ERROR_RATE, "wilson")
-    return float(low), float(high)
+def accuracy_interval(accuracy: float, count: float) -> tuple[float, float]:
+    """Wilson's 95% interval. `count` is of independent samples, and need not be whole."""
+    pull = float(stats.norm.isf(ERROR_RATE / 2)) ** 2 / count
+    centre = (accuracy + pull / 2) / (1 + pull)
+    margin = math.sqrt(pull * accuracy * (1 - accuracy) + pull**2 / 4) / (1 + pull)
+    return max(centre - margin, 0.0), min(centre + margin, 1.0)
+
+
+def figures_of(answers: np.ndarray, truth: np.ndarray, groups: np.ndarray, classes: int) -> ModelFigures:
+    """The interval counts groups, since the shots of one thing are right or wrong together."""
+    right = np.bincount(truth[answers == truth], minlength=classes)
+    sizes = np.bincount(truth, minlength=classes)
+    accuracy = int(right.sum()) / len(truth)
+    return {
+        "accuracy": accuracy,
+        "interval": accuracy_interval(accuracy, effective_count(groups)),
+        "recall": [hits / size if size else None for hits, size in zip(right, sizes, strict=True)],
+        "mean_recall": float((right[sizes > 0] / sizes[sizes > 0]).mean()),
+    }

@@ -1,8 +1,7 @@
 """From a teacher's features to lessons: held-out logits, difficulty and a review of the labels."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,23 +10,17 @@ from torch import Tensor
 from tutelage._runtime.blocks import blocks, by_rows
 from tutelage.curriculum.scorers import odds_against, rarity, to_ranks
 from tutelage.data.splits import Splits, assign_folds
+from tutelage.teacher.calibration import best_scale, is_near_chance, sample_of
 from tutelage.teacher.head import HeadFitter
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
-from tutelage.teacher.noise import NoiseModel, best_scale, is_near_chance, sample_of
+from tutelage.teacher.review import Reviewer, predicted
+from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 1
+VERSION = 2
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
-SUSPECT_ABOVE = 0.3
-
-
-class Review(NamedTuple):
-    suspicion: Tensor
-    suspect: Tensor
-    suggested: Tensor
-    noise: NoiseModel
 
 
 def fit_lessons(
@@ -46,30 +39,34 @@ def fit_lessons(
     folds = np.full(len(labels), -1)
     if len(labelled):
         folds[labelled] = assign_folds(labels[labelled], groups[labelled])
-    features = _standardised(raw_features, train)
+    features = standardised(raw_features, train)
     neighbours = find_neighbours(features, train, labels, groups, device)
     given, rows = torch.from_numpy(labels), torch.from_numpy(labelled)
     fitter = HeadFitter(features, given, torch.from_numpy(folds), classes, device)
     judged = rows if logits is not None else rows[fitter.folds[rows] >= 0]
-    reviewer = _Reviewer(given, judged, torch.from_numpy(splits.test))
-
     fits_head = logits is None
     # Halfway to equal classes: a rare class is not shrunk away, and a common one stays likelier.
-    balance = given[rows].bincount(minlength=classes).clamp(min=1)[given].rsqrt()
+    sizes = given[rows].bincount(minlength=classes).clamp(min=1)
+    balance, prior = sizes[given].rsqrt(), sizes.log() / 2 * fits_head
     if logits is None:
         logits = fitter.held_out_logits(rows, balance)
-    predicted = _predicted(logits)[judged]
-    accuracy = (predicted == given[judged]).float().mean().item() if len(judged) else None
-    near_chance = len(judged) > 0 and is_near_chance(predicted, given[judged])
-    review = reviewer.review(logits, informed=not near_chance)
-    noise = review.noise.rate
-    if fits_head and len(judged) and not near_chance:
-        if noise > NOISE_WORTH_A_REFIT:
+    answers = predicted(logits)[judged]
+    accuracy = (answers == given[judged]).float().mean().item() if len(judged) else None
+    unseen = None if accuracy is None else accuracy_if_far_lower(logits, splits, judged, accuracy)
+    near_chance = len(judged) > 0 and is_near_chance(answers, given[judged])
+    if near_chance or unseen is not None:
+        judged = judged[:0]
+    reviewer = Reviewer(given, groups, judged, torch.from_numpy(splits.test), prior)
+    noise = reviewer.noise_rate(logits)
+    review = reviewer.review(logits, noise.best)
+    if fits_head and len(judged):
+        if noise.best > NOISE_WORTH_A_REFIT:
             logits = fitter.held_out_logits(rows, balance * (1 - review.suspicion) ** 2)
-            review = reviewer.review(logits, noise)
+            review = reviewer.review(logits, noise.best, calibrated=True)
         weights = (balance * (1 - review.suspicion)) ** 2
         logits = _with_votes(logits, neighbours, review.suggested, judged, given, weights)
-        review = reviewer.review(logits, noise)
+        review = reviewer.review(logits, noise.best, calibrated=True)
+    relabelling_pays = noise.low > 0 and reviewer.relabelling_pays(logits, review, noise.best)
     if fits_head:
         _follow_labels(logits, given, rows[fitter.folds[rows] < 0])
     hardness = by_rows(lambda some: odds_against(logits[some], given[some]), len(given), classes)
@@ -83,42 +80,16 @@ def fit_lessons(
         suspect=review.suspect,
         suggested=review.suggested,
         accuracy=accuracy,
-        noise=noise,
+        noise=noise.best,
         near_chance=near_chance,
+        noise_interval=(noise.low, noise.high),
+        relabelling_pays=relabelling_pays,
+        unchecked=len(rows) - len(judged),
+        unseen_accuracy=unseen,
     )
 
 
-@dataclass(frozen=True)
-class _Reviewer:
-    labels: Tensor
-    judged: Tensor
-    """The training rows whose logits are held out."""
-    test: Tensor
-
-    def review(self, logits: Tensor, rate: float | None = None, informed: bool = True) -> Review:
-        labels, (count, classes) = self.labels, logits.shape
-        in_doubt = (labels >= 0) & torch.isin(labels, labels[self.judged]) & informed
-        noise = NoiseModel.fit(logits, labels, self.judged[in_doubt[self.judged]], rate)
-        # A test split is often labelled with more care, so it gets a noise model of its own.
-        test_noise = NoiseModel.fit(logits, labels, self.test[in_doubt[self.test]])
-        is_test = torch.isin(torch.arange(count), self.test)
-        suspicion, runner_up = torch.zeros(count), _predicted(logits)
-        for model, among in ((noise, in_doubt & ~is_test), (test_noise, in_doubt & is_test)):
-            for rows in blocks(among.nonzero()[:, 0], classes):
-                others = model.posterior(logits[rows], labels[rows]).scatter(
-                    1, labels[rows, None], 0
-                )
-                suspicion[rows], runner_up[rows] = others.sum(1).clamp(max=1), others.argmax(1)
-        suspect = suspicion > SUSPECT_ABOVE
-        suggested = torch.where(suspect | (labels < 0), runner_up, labels)
-        return Review(suspicion, suspect, suggested, noise)
-
-
-def _predicted(logits: Tensor) -> Tensor:
-    return by_rows(lambda rows: logits[rows].argmax(1), *logits.shape)
-
-
-def _standardised(raw: Any, train: np.ndarray) -> Tensor:
+def standardised(raw: Any, train: np.ndarray) -> Tensor:
     count, width = raw.shape
     moments = np.zeros((2, width))
     for rows in blocks(train, width):

@@ -40,6 +40,14 @@ class Lessons:
     """The estimated share of labels that are wrong."""
     near_chance: bool
     """Whether the teacher does no better than guessing, and so should not be taught from."""
+    noise_interval: tuple[float, float] | None = None
+    """The least and the most that `noise` may plausibly be."""
+    relabelling_pays: bool = False
+    """Whether the suggested labels are expected to be clearly better than the given ones."""
+    unchecked: int = 0
+    """How many training labels the teacher could not judge."""
+    unseen_accuracy: float | None = None
+    """Only if it is far below `accuracy`: the teacher's accuracy outside the training samples."""
     identities: Tensor | None = None
     """(N, 2) a digest of each item's input, and the item's own label, to notice a reordering."""
 
@@ -61,7 +69,8 @@ class Lessons:
         tensors, header = read_tensors(Path(path))
         if not isinstance(header, dict) or "facts" not in header or header["format"] > FORMAT:
             raise UserError(f"{path} does not hold lessons that this Tutelage can read")
-        return cls(**header["facts"] | tensors)
+        facts: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in header["facts"].items()}
+        return cls(**facts | tensors)
 
     def _tensors(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if torch.is_tensor(value)}

@@ -12,7 +12,7 @@ from tutelage._runtime.blocks import blocks, by_rows
 from tutelage._runtime.rows import Rows
 from tutelage.errors import UserError
 from tutelage.losses import class_logits
-from tutelage.teacher.noise import is_near_chance
+from tutelage.teacher.calibration import is_near_chance
 
 HeadMode = Literal["auto", "fit", "keep"]
 LEAST_PROBABILITY = 1e-30

@@ -13,7 +13,8 @@ from tutelage._runtime.progress import progress
 from tutelage._runtime.ranks import as_guest
 from tutelage.config.methods import LESSON_SCORERS
 from tutelage.curriculum.arrays import look_up
-from tutelage.data.splits import Splits, copy_groups
+from tutelage.data.groups import copy_groups
+from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.teacher import items
 from tutelage.teacher.cached_lessons import lessons_file

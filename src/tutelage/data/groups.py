@@ -1,0 +1,40 @@
+"""Groups of rows that belong together, as one number a row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+
+def copy_groups(digests: Sequence[bytes]) -> np.ndarray:
+    """A number for each sample, shared by its identical copies, in an order as good as random."""
+    return np.unique(np.array(digests), return_inverse=True)[1]
+
+
+def pairs_within(groups: np.ndarray) -> np.ndarray:
+    """Enough (row, row) pairs to join all rows of equal value."""
+    _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    pairs = np.stack([first[group_of], np.arange(len(groups))], 1)
+    return pairs[pairs[:, 0] != pairs[:, 1]]
+
+
+def connected(count: int, pairs: np.ndarray) -> np.ndarray:
+    graph = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
+    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def in_random_order(groups: np.ndarray, digests: Sequence[bytes]) -> np.ndarray:
+    """Number the groups by their content, so that a new member seldom moves one far."""
+    chances = np.array([int.from_bytes(digest[:8]) / 2**64 for digest in digests])
+    least = np.ones(groups.max() + 1)
+    np.minimum.at(least, groups, chances)
+    distinct = np.unique(np.stack([groups, copy_groups(digests)]), axis=1)[0]
+    # The least of m chances is small. Raised so, it is as likely anywhere as a single one.
+    raised = -np.expm1(np.bincount(distinct) * np.log1p(-least))
+    return raised.argsort(kind="stable").argsort()[groups]
+
+
+def effective_count(groups: np.ndarray) -> float:
+    """How many independent samples the rows are worth, if a group's are all as one (Kish)."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / np.square(sizes).sum())

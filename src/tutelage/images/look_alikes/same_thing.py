@@ -1,0 +1,109 @@
+"""Shots of one thing, by a network's features: much closer to each other than to the rest."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.cluster.hierarchy import DisjointSet
+from torch import Tensor
+
+from tutelage.images.look_alikes.search import LARGEST_LEAF, find_closest, unit_rows
+
+LINKS = 10
+CLOSE = 0.5
+"""Two shots' distance, as a share of the usual distance around them."""
+CLOSE_IF_COMMON = ((0.3, 0.8), (CLOSE, 0.6))
+"""The more images have a close shot, the likelier it is that a less close one is a shot too."""
+COMPACT = 1.25
+"""The mean distance between two groups may be this times that limit, so no chains form."""
+OF_THE_CLASS = 1.3
+"""The usual distance is at most this times the class's spread, so no group is a whole class."""
+LEAST_SHARE, TIMES_CHANCE = 0.15, 6
+"""So many images must have a close one, and so much more often than by chance."""
+MOST_MIXED = 300
+
+
+class Links(NamedTuple):
+    others: Tensor
+    """(N, LINKS) places of each row's closest."""
+    shares: Tensor
+    """Their distances, as shares of the usual; infinite for one of another class."""
+    usual: Tensor
+
+
+def find_same_things(
+    features: Tensor,
+    rows: np.ndarray,
+    joinable: np.ndarray,
+    labels: np.ndarray,
+    spreads: Tensor,
+    copies: np.ndarray,
+) -> np.ndarray:
+    """Pairs that join the `joinable` of `rows` into groups.
+
+    A row stands for some `copies`. The more were found already, the less likely it is to have more.
+    """
+    searched, wanted = torch.from_numpy(rows), torch.from_numpy(joinable[rows])
+    given, caution = torch.from_numpy(labels[rows]), torch.from_numpy(copies[rows] ** 0.25).float()
+    links = _links(features, searched, given, spreads[searched], caution)
+    closest = links.shares.amin(1)
+    by_chance = _closest_by_chance(features, searched, given, spreads[searched])
+    if not any(
+        (closest[wanted] < limit).float().mean()
+        > max(LEAST_SHARE, TIMES_CHANCE * (by_chance < limit).float().mean(), 10 / len(rows))
+        for limit in (0.2, 0.3, 0.4, CLOSE)
+    ):
+        return np.zeros((0, 2), int)
+    limit = float(np.interp(float((closest < CLOSE).float().mean()), *CLOSE_IF_COMMON))
+    firsts, ranks = ((links.shares < limit) & wanted[:, None] & wanted[links.others]).nonzero().T
+    pairs = torch.stack([firsts, links.others[firsts, ranks]], 1)
+    pairs = pairs[links.shares[firsts, ranks].argsort(stable=True)]
+    linked = pairs.unique()
+    units, usual = unit_rows(features, searched[linked]), COMPACT * limit * links.usual[linked]
+    return rows[linked.numpy()[_compact(torch.searchsorted(linked, pairs), units, usual)]]
+
+
+def _links(vectors: Tensor, rows: Tensor, given: Tensor, spreads: Tensor, caution: Tensor) -> Links:
+    closest = find_closest(vectors, rows)
+    usual = torch.minimum(closest.distances[:, -1], OF_THE_CLASS * spreads) / caution
+    others = closest.places[:, :LINKS]
+    shares = closest.distances[:, :LINKS] / (usual[:, None] * usual[others]).sqrt()
+    may_join = (given[:, None] == given[others]) | (given[:, None] < 0) | (given[others] < 0)
+    return Links(others, shares.nan_to_num(torch.inf).masked_fill(~may_join, torch.inf), usual)
+
+
+def _closest_by_chance(features: Tensor, rows: Tensor, given: Tensor, spreads: Tensor) -> Tensor:
+    """Among random mixtures of each class's images, which keep its spread and show no one thing."""
+    generator = torch.Generator().manual_seed(0)
+    places: list[Tensor] = []
+    mixed = []
+    for label in given.unique():
+        own = (given == label).nonzero()[:MOST_MIXED, 0]
+        units = unit_rows(features, rows[own])
+        rotation = torch.linalg.qr(torch.randn(len(own), len(own), generator=generator))[0]
+        mixed.append(units.mean(0) + rotation @ (units - units.mean(0)))
+        places.append(own)
+        if sum(map(len, places)) > LARGEST_LEAF:
+            break
+    some = torch.cat(places)
+    links = _links(
+        torch.cat(mixed), torch.arange(len(some)), given[some], spreads[some], torch.ones(1)
+    )
+    return links.shares.amin(1)
+
+
+def _compact(pairs: Tensor, units: Tensor, limits: Tensor) -> np.ndarray:
+    """Average linkage: the pairs, in turn, whose groups are on the whole within their limits."""
+    sums = torch.cat([units, limits[:, None]], 1).numpy()
+    groups, joined = DisjointSet(range(len(units))), []
+    for pair in pairs.tolist():
+        first, second = (groups[place] for place in pair)
+        if first == second:
+            continue
+        one, other = (sums[root] / groups.subset_size(root) for root in (first, second))
+        if 1 - one[:-1] @ other[:-1] < math.sqrt(one[-1] * other[-1]):
+            groups.merge(first, second)
+            sums[groups[first]] = sums[first] + sums[second]
+            joined.append(pair)
+    return np.array(joined, int).reshape(-1, 2)

@@ -1,0 +1,39 @@
+"""How far some logits can be believed."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from scipy import optimize
+from torch import Tensor
+
+
+def sample_of(rows: Tensor, classes: int) -> Tensor:
+    """Enough rows to fit a number or two."""
+    most = max(2_000, min(20_000, 2**22 // classes))
+    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:most]]
+
+
+def best_scale(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, float]:
+    """The factor that best calibrates some logits, and their cross-entropy with it."""
+    if not len(labels):
+        return 1.0, 0.0
+
+    def loss(log_scale: float) -> float:
+        losses = F.cross_entropy(math.exp(log_scale) * logits, labels, reduction="none")
+        return float(losses @ weights / weights.sum())
+
+    found = optimize.minimize_scalar(loss, bounds=(-3, 1.5), options={"xatol": 0.02})
+    return math.exp(found.x), found.fun
+
+
+def is_near_chance(predicted: Tensor, labels: Tensor) -> bool:
+    """By mean recall, which guessing the commonest class does not raise."""
+    sizes = labels.bincount()
+    right = labels[predicted == labels].bincount(minlength=len(sizes))[sizes > 0]
+    sizes = sizes[sizes > 0]
+    if len(sizes) < 2:
+        return bool(right.sum() <= sizes.sum() / 2)
+    chance = 1 / len(sizes)
+    error = chance * math.sqrt(chance * (1 - chance) * float((1 / sizes).sum()))
+    return float((right / sizes).mean()) < chance + max(0.05, 2 * error)
