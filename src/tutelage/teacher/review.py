@@ -15,8 +15,9 @@ from tutelage.teacher.noise import NoiseModel
 from tutelage.teacher.noise_rate import Disagreements, NoiseRate
 
 SUSPECT_ABOVE = 0.3
-LEAST_GAIN = 0.4
-"""Labels mended less labels spoilt, for each suspect. The forecast can be this much too high."""
+OPTIMISM = 0.35
+"""By how much, for each suspect, the forecast of labels mended less labels spoilt can be high."""
+LEAST_SHARE_MENDED = 0.02
 
 
 class Review(NamedTuple):
@@ -69,7 +70,8 @@ class Reviewer:
             chances = model.posterior(logits[rows] + self.prior, self.labels[rows])
             new, old = (chances.gather(1, y[rows, None]) for y in (review.suggested, self.labels))
             gain += float((new - old).sum()) / len(models)
-        return gain > LEAST_GAIN * len(suspects) + math.sqrt(len(suspects))
+        margin = max(LEAST_SHARE_MENDED * len(self.judged), math.sqrt(len(suspects)))
+        return gain - OPTIMISM * len(suspects) > margin
 
     def _evidence(self, logits: Tensor, rows: Tensor) -> Disagreements:
         some = sample_of(rows, logits.shape[1])

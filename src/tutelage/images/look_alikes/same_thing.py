@@ -51,7 +51,7 @@ def find_same_things(
     by_chance = _closest_by_chance(features, searched, given, spreads[searched])
     if not any(
         (closest[wanted] < limit).float().mean()
-        > max(LEAST_SHARE, TIMES_CHANCE * (by_chance < limit).float().mean(), 10 / len(rows))
+        > max(LEAST_SHARE, TIMES_CHANCE * float((by_chance < limit).float().mean()), 10 / len(rows))
         for limit in (0.2, 0.3, 0.4, CLOSE)
     ):
         return np.zeros((0, 2), int)
