@@ -1,6 +1,8 @@
 """Small image sets and a small teacher, made on the spot."""
 
 import csv
+import struct
+import zlib
 
 import numpy as np
 import timm
@@ -107,3 +109,14 @@ def scene(seed, side=96):
     layers = [gaussian_filter(rng.normal(size=(side, side)), size) for size in (1.5, 4, 12)]
     pixels = 128 + 25 * sum(layer / layer.std() for layer in layers)
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).convert("RGB")
+
+
+def png(width, height, depth, colour_type, rows):
+    def chunk(kind, body):
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
+
+    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    return b"\x89PNG\r\n\x1a\n" + chunks

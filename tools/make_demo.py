@@ -8,7 +8,7 @@ import numpy as np
 from torchvision.datasets import FashionMNIST
 
 from tutelage.data.named import DEMO, class_names
-from tutelage.data.parquet import write_packed
+from tutelage.data.tables.parquet import write_packed
 
 
 def read_idx(file: Path, header_bytes: int) -> np.ndarray:

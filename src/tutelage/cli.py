@@ -47,7 +47,7 @@ def distill(
     Parameters
     ----------
     source
-        Class folders, a CSV or Parquet manifest, or demo, cifar10, cifar100 or fashion-mnist.
+        Class folders, a label file, or demo, cifar10, cifar100 or fashion-mnist.
     out
         The run folder. By default runs/ and the data's name.
     config
@@ -81,7 +81,7 @@ def score(
     Parameters
     ----------
     source
-        Class folders, a CSV or Parquet manifest, or demo, cifar10, cifar100 or fashion-mnist.
+        Class folders, a label file, or demo, cifar10, cifar100 or fashion-mnist.
     out
         The CSV file to write. It is itself a manifest.
     config
@@ -114,7 +114,7 @@ def compare(
     Parameters
     ----------
     source
-        Class folders, a CSV or Parquet manifest, or demo, cifar10, cifar100 or fashion-mnist.
+        Class folders, a label file, or demo, cifar10, cifar100 or fashion-mnist.
     out
         The folder for results and the report.
     arms
@@ -160,7 +160,7 @@ def predict(run: Path, paths: list[Path], /) -> None:
     paths
         Image files, or folders to search at any depth.
     """
-    from tutelage.data.spreadsheet import write_table
+    from tutelage.data.tables.safe_csv import write_table
 
     rows = ((path, label, f"{chance:.4f}") for path, label, chance in tutelage.predict(run, paths))
     first = next(rows, None)

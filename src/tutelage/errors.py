@@ -10,3 +10,8 @@ class UserError(ValueError):
         super().__init__(*message)
         self.retry = retry or {}
         """Options with which the same command would work."""
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's error, to quote in ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]

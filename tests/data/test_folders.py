@@ -35,6 +35,9 @@ def read(root):
             ("a/train/1.png", "a", "train"),
             ("b/val/1.png", "b", "val"),
         ],
+        [("archive/Pictures/a/1.png", "a", "train"), ("archive/Pictures/b/1.png", "b", "train")],
+        [("part_1/a/1.png", "a", "train"), ("part_2/b/1.png", "b", "train")],
+        [("train/images/a/1.png", "a", "train"), ("val/a/x/1.png", "a", "val")],
         [("bus/1.png", "bus", "train"), ("train/1.png", "train", "train")],
         [("test/train/1.png", "train", "test"), ("train/train/1.png", "train", "train")],
         [
@@ -55,6 +58,12 @@ def test_layouts(tmp_path, expected):
         ([], "holds no images"),
         (["1.png"], "holds no class folders"),
         (["train/1.png", "test/1.png"], "hold no class folders"),
+        (
+            ["train/a.1.png", "train/a.2.png", "train/b.1.png", "train/b.2.png", "test1/1.png"],
+            "'a', 'b'",
+        ),
+        (["part_1/1.png", "part_2/2.png"], "'part_1', 'part_2', but no class folders"),
+        (["train/images/1.png", "train/masks/1.png"], "'images', 'masks', but no class"),
         (["train/1.png", "test/a/1.png"], "train holds no class folders"),
         (["train/a/1.png", "b/1.png"], r"what may be a class \(b\)"),
         (["train/a/1.png", "test/a/1.png", "a/1.png"], r"what may be a class \(a\)"),
@@ -69,7 +78,9 @@ def test_unclear_layouts_are_refused(tmp_path, names, message):
         read_source(tmp_path)
 
 
-@pytest.mark.parametrize("stray", ["cover.png", "train/cover.png", "test/1.png", "docs/1.png"])
+@pytest.mark.parametrize(
+    "stray", ["cover.png", "train/cover.png", "test/1.png", "docs/1.png", "test/test/1.png"]
+)
 def test_images_with_no_class_are_left_out_aloud(tmp_path, capsys, stray):
     lay_out(tmp_path, "train/a/1.png", "val/a/1.png", stray)
     assert read(tmp_path) == [("train/a/1.png", "a", "train"), ("val/a/1.png", "a", "val")]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tutelage.data.entry import Entry
 from tutelage.data.sources import read_source
-from tutelage.data.spreadsheet import escape, unescape, write_table
+from tutelage.data.tables.safe_csv import escape, unescape, write_table
 from tutelage.errors import UserError
 
 CLEAN = "path,label,split,difficulty\nx/a.png,café,train,0.25\nx/b.png,,test,\n"
@@ -97,7 +97,7 @@ def test_difficulty_is_checked_only_when_it_is_wanted(read, value):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no 'path' or 'label'"),
+        ("", "is empty"),
         ("path,label\nx/a.png,u\n", "no 'difficulty' column"),
         ("path,label,difficulty\n", "lists no images"),
         (CLEAN.replace("split", "Label"), "more than one 'label'"),

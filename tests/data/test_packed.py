@@ -87,7 +87,7 @@ def test_a_plain_table_is_a_manifest(tmp_path):
         ({"image": packed(b"a"), "label": [2]}, "row 0: label 2"),
         ({"image": packed(b"a"), "label": [[0, 1]]}, "several values"),
         ({"image": packed(b"a")}, "no 'label' column"),
-        ({"label": [0]}, "no 'path' or image column"),
+        ({"label": [0]}, "no 'path' column"),
         ({"image": [*packed(b"a"), None], "label": [0, 0]}, "row 1 has no path"),
     ],
 )
@@ -110,7 +110,7 @@ def test_shards_take_their_splits_from_their_names(tmp_path, capsys):
     assert contents(entries)[0] == b"train-00000-of-00002"
     assert "extra-0" in capsys.readouterr().err
     write(tmp_path / "set/other/train-0.parquet", image=packed(b"a"), label=["u"])
-    with pytest.raises(UserError, match=r"Both .*data and .*other hold train shards"):
+    with pytest.raises(UserError, match=r"Both .*data.* and .*other.* hold train shards"):
         read_source("set")
 
 

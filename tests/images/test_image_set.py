@@ -10,7 +10,7 @@ from tutelage import Settings, UserError
 from tutelage.commands.preparation import load_inputs, prepare
 from tutelage.commands.splitting import twin_paths
 from tutelage.config.resolve import StudentChoice
-from tutelage.data import catalogue
+from tutelage.data import classes
 from tutelage.data.splits import assign_folds, hold_out
 from tutelage.images import store
 
@@ -63,7 +63,7 @@ def test_a_class_without_training_images_is_named(tmp_path):
 def test_one_class_and_too_many_are_refused(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="only one class, 'red'"):
         load(write_classes(tmp_path, 3, colours={"red": COLOURS["red"]}))
-    monkeypatch.setattr(catalogue, "MOST_CLASSES", 2)
+    monkeypatch.setattr(classes, "MOST_CLASSES", 2)
     with pytest.raises(UserError, match="3 classes and the limit is 2"):
         load(write_classes(tmp_path, 3))
 
@@ -109,8 +109,8 @@ def test_validation_is_capped_on_a_large_set():
 
 
 def test_each_file_is_decoded_once_and_again_only_if_it_changes(tmp_path, monkeypatch):
-    decoded, decode = [], store.load_unresized
-    monkeypatch.setattr(store, "load_unresized", lambda file: decoded.append(file) or decode(file))
+    decoded, decode = [], store.load_raw
+    monkeypatch.setattr(store, "load_raw", lambda *at: decoded.append(at) or decode(*at))
     load(write_classes(tmp_path, 5, seed=77))
     write_image(tmp_path / "red/0.png", (0, 0, 0), 0)
     data = load(tmp_path)

@@ -112,7 +112,7 @@ def test_features_join_shots_at_any_spread_of_the_classes(spread):
     assert len(set(same_things(things, labels))) == 120
     shots = things.repeat(4, 0) + np.random.default_rng(1).normal(0, spread / 3, (480, 64))
     groups = same_things(np.float32(shots), labels.repeat(4))
-    assert (groups.reshape(-1, 4).T == groups[::4]).all() and len(set(groups)) > 110
+    assert (groups[::4] == groups.reshape(-1, 4).T).all() and len(set(groups)) > 110
 
 
 def test_a_chain_of_close_frames_does_not_swallow_its_class():

@@ -1,14 +1,18 @@
 """Every kind of teacher, through the command."""
 
+import huggingface_hub
 import numpy as np
 import pytest
 import timm
 import torch
 import transformers
+from safetensors.torch import save_file
+from samples import write_teacher
 from torch import nn
 
 import tutelage
 from tutelage import Settings, UserError
+from tutelage.models.students import create_student
 from tutelage.models.teachers import adopt_teacher, load_teacher
 
 IMAGES = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
@@ -75,3 +79,39 @@ def test_a_timm_module_keeps_its_normalisation_and_size():
     teacher = adopt_teacher(model, Settings(), 32)
     assert teacher.side == 48
     assert teacher.module.std.flatten().tolist() == list(model.pretrained_cfg["std"])
+
+
+def test_a_file_with_weights_to_spare_is_refused(tmp_path):
+    save_file(timm.create_model("resnet34").state_dict(), tmp_path / "resnet18.safetensors")
+    with pytest.raises(UserError, match=r"layer1\.2\..* has no place"):
+        load_teacher(Settings(teacher=tmp_path / "resnet18.safetensors"), 32)
+
+
+def test_a_saved_models_own_arguments_are_used(tmp_path):
+    model = timm.create_model("test_vit", num_classes=0, init_values=0.5).eval()
+    timm.models._hub.save_for_hf(
+        model, tmp_path, model_args={"init_values": 0.5}, safe_serialization=True
+    )
+    images = torch.rand(1, 3, 160, 160)
+    teacher = load_teacher(Settings(teacher=tmp_path, teacher_size=160), 32)
+    assert torch.equal(teacher.module.network(images), model(images))
+
+
+def test_a_model_of_one_size_gets_that_size_or_says_so(tmp_path):
+    file = write_teacher(tmp_path, architecture="levit_128s")
+    assert load_teacher(Settings(teacher=file), 32).side == 224
+    with pytest.raises(UserError, match="does not run at 96 px; its own size is 224"):
+        create_student("levit_128s", 2, 96, pretrained=False)
+
+
+def test_a_model_that_timm_does_not_group_has_blocks():
+    student = create_student("pit_ti_224", 2, 64, pretrained=False)
+    assert sum(map(len, student.blocks())) == len(list(student.body.parameters()))
+
+
+@pytest.mark.parametrize("name", ["resnet18.a1_in1k", "hf-hub:timm/resnet18.a1_in1k"])
+def test_downloaded_weights_need_no_network(name, monkeypatch):
+    expected = load_teacher(Settings(teacher=name), 32).identity
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it used the network"))
+    huggingface_hub.close_session()
+    assert load_teacher(Settings(teacher=name), 32).identity == expected

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -81,3 +81,8 @@ def say_cases(problem: str, cases: list[str], most: int = 10) -> None:
             say(f"  {case}")
         if len(cases) > most:
             say(f"  and {len(cases) - most:,} more")
+
+
+def some_names(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more

@@ -22,7 +22,8 @@ from tutelage.commands.student_training import make_job, train_student
 from tutelage.config.resolve import check
 from tutelage.config.settings import load_settings
 from tutelage.export.onnx_file import export_onnx
-from tutelage.models.students import read_student
+from tutelage.images.image_set import ImageSet
+from tutelage.models.students import Student, read_student
 from tutelage.report.run_page import write_report
 from tutelage.runs.folder import Run
 from tutelage.runs.ownership import locked, require_same_settings
@@ -79,7 +80,7 @@ def distill(
             facts = {"student": recipe.student, "classes": classes, "image_size": recipe.image_side}
             write_tensors(run.weights, student.state_dict(), facts)
             say("Exporting")
-            export_onnx(student, classes, job.pixels[job.rows[:EXPORT_CHECK_IMAGES]], run.onnx)
+            _export(student, inputs.images, recipe.image_side, run)
             summary = summarise(run, prepared, job, student, record, world)
             write_json(run.gallery_file, make_gallery(prepared, job))
             summary["seconds"]["total"] = time.perf_counter() - began + record.earlier_seconds
@@ -90,13 +91,18 @@ def distill(
     return run
 
 
+def _export(student: Student, images: ImageSet, side: int, run: Run) -> None:
+    sample = images.views[side][np.arange(min(EXPORT_CHECK_IMAGES, len(images.entries)))]
+    export_onnx(student, images.classes, sample, images.decoding, run.onnx)
+
+
 def _restore_lost_files(run: Run, inputs: Inputs) -> None:
     if not run.onnx.exists():
         say(f"Exporting {run.onnx} again")
-        pixels = inputs.images.views[run.summary["student"]["image_size"]]
-        sample = pixels[np.arange(min(EXPORT_CHECK_IMAGES, len(inputs.images.entries)))]
         with seeded(0):
-            export_onnx(read_student(run.weights), inputs.images.classes, sample, run.onnx)
+            _export(
+                read_student(run.weights), inputs.images, run.summary["student"]["image_size"], run
+            )
     if not run.report.exists() and run.gallery_file.exists():
         write_report(run)
 

@@ -29,7 +29,7 @@ def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[s
     run = run if isinstance(run, Run) else Run(Path(run))
     summary, original = run.summary, Classifier(run.onnx)
     require_writable(run.int8)
-    images = find_run_images(run, data, original.side)
+    images = find_run_images(run, data, original)
     pixels, truth = images.pixels, images.labels[images.held_out]
     calibration = _from_every_class(images, CALIBRATION_IMAGES)
     checks = np.concatenate([images.val, np.random.default_rng(0).permutation(images.train)])

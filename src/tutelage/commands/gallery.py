@@ -57,4 +57,7 @@ def make_gallery(prepared: Prepared, job: TrainingJob) -> Gallery:
         "suspects": suspects,
         "skipped": [(short[path], why) for path, why in images.skipped.items()][:MOST_FILES],
         "duplicates": [(names[row], names[splits.twins[row]]) for row in twinned],
+        "conflicts": [(names[row], ", ".join(own)) for row, own in images.conflicts.items()][
+            :MOST_FILES
+        ],
     }

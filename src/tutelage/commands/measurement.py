@@ -76,6 +76,8 @@ def summarise(
         "confusions": [[*pair, count] for pair, count in confusions.most_common()],
         "skipped": images.skipped,
         "duplicates": twin_paths(images, splits),
+        "conflicts": {images.entries[row].path: names for row, names in images.conflicts.items()},
+        "deep_range": images.decoding.deep_range,
     }
 
 

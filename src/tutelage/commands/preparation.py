@@ -20,7 +20,8 @@ from tutelage.commands.splitting import say_splits, split_by_copies, split_by_lo
 from tutelage.config.methods import IMAGE_SCORERS, load_method
 from tutelage.config.resolve import Findings, StudentChoice
 from tutelage.config.settings import MODULE_PREFIX, PATH_SETTINGS, Settings
-from tutelage.data.catalogue import class_names, list_entries
+from tutelage.data.catalogue import list_entries
+from tutelage.data.classes import require_training_images
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet, load_images
@@ -137,7 +138,7 @@ def load_inputs(
 
 
 def _require_usable(images: ImageSet, splits: Splits, trains_students: bool) -> None:
-    class_names(images.entries, [images.entries[row] for row in splits.train])
+    require_training_images(images.classes, images.labels[splits.train].tolist())
     if trains_students and not len(splits.held_out):
         raise UserError(
             "nothing is left to measure the student on: give a validation or test split, "

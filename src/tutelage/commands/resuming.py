@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from tutelage._runtime.files import read_json
 from tutelage.commands.preparation import Inputs, Prepared
 from tutelage.commands.splitting import split_by_copies
@@ -43,6 +45,11 @@ def earlier_splits(run: Run, inputs: Inputs, out: Path) -> Splits | None:
 
 def format1_splits(run: Run, images: ImageSet) -> tuple[Splits, str]:
     """The splits that a run which stored none would have made, and its fingerprint if it did."""
+    # Such a run took every label as it was typed.
+    classes = sorted({entry.label for entry in images.listed} - {""})
+    number = {name: place for place, name in enumerate(classes)}
+    labels = np.array([number.get(entry.label, -1) for entry in images.entries])
+    images = replace(images, classes=classes, labels=labels)
     splits = split_by_copies(images, run.settings.get("val_share"))
     proof = format1.fingerprint(images.digests, images.classes, images.given_difficulty, splits)
     return splits, proof

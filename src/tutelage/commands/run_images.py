@@ -11,6 +11,7 @@ from tutelage.commands.resuming import format1_splits
 from tutelage.config.settings import parse_settings
 from tutelage.data.catalogue import list_entries
 from tutelage.errors import UserError
+from tutelage.export.classifier import Classifier
 from tutelage.images.image_set import load_images
 from tutelage.images.store import Pixels
 from tutelage.runs import ownership
@@ -30,14 +31,14 @@ class RunImages:
     held_out: np.ndarray
 
 
-def find_run_images(run: Run, moved: str | Path | None, side: int) -> RunImages:
+def find_run_images(run: Run, moved: str | Path | None, model: Classifier) -> RunImages:
     """Images may have come and gone since, but every held-out one must still be there."""
     settings = parse_settings(run.settings | ({"data": moved} if moved else {}))
     try:
         entries = list_entries(settings, with_difficulty=settings.scorer == "column")
     except UserError as error:
         raise UserError(f"{WAY_OUT}. {error}") from None
-    images = load_images(entries, [side], World(torch.device("cpu")))
+    images = load_images(entries, [model.side], World(torch.device("cpu")), model.decoding)
     if not (stored := ownership.stored_splits(run)):
         splits, proof = format1_splits(run, images)
         if proof != ownership.stored_fingerprints(run)[ownership.IMAGES]:
@@ -53,4 +54,4 @@ def find_run_images(run: Run, moved: str | Path | None, side: int) -> RunImages:
     labels = np.full(len(images.digests), -1)
     for rows in (splits.train, splits.held_out):
         labels[now[rows][now[rows] >= 0]] = splits.labels[rows][now[rows] >= 0]
-    return RunImages(images.views[side], labels, train[train >= 0], val[val >= 0], held_out)
+    return RunImages(images.views[model.side], labels, train[train >= 0], val[val >= 0], held_out)

@@ -33,8 +33,9 @@ DEFAULTS: dict[str, Any] = {"arms": ["baseline", "shuffled", "auto"], "seeds": 3
 BASELINE: dict[str, Any] = {"curriculum": "shuffled"} | LABELS_ALONE.given()
 PRESETS = {"baseline": BASELINE} | {name: {"curriculum": name} for name in ("auto", *CURRICULA)}
 SHARED_BY_ALL_ARMS = (
-    "data", "root", "test", "unlabeled", "val_share", "seed", "device", "image_size",
-    "teacher", "teacher_architecture", "teacher_size", "teacher_blocks", "teacher_epochs",
+    "data", "root", "label_column", "test", "unlabeled", "val_share", "seed", "device",
+    "image_size", "teacher", "teacher_architecture", "teacher_size", "teacher_blocks",
+    "teacher_epochs",
 )  # fmt: skip
 
 

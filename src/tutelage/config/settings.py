@@ -50,9 +50,11 @@ class Settings(BaseModel):
     )
 
     data: Place | None = None
-    """Class folders, a CSV or Parquet manifest, or demo, cifar10, cifar100 or fashion-mnist."""
+    """Class folders, a label file, or demo, cifar10, cifar100 or fashion-mnist."""
     root: Place | None = None
     """The folder that a manifest's relative paths start from."""
+    label_column: str | None = None
+    """The column of a manifest that holds the labels, if several might."""
     test: Place | None = None
     """A test split, in any form that DATA takes."""
     unlabeled: Place | None = None

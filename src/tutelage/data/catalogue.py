@@ -1,17 +1,17 @@
 """The entries of all a command's sources together, and their classes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
 from tutelage.config.settings import Settings
+from tutelage.data.classes import Labelling, require_training_images
 from tutelage.data.entry import Entry
 from tutelage.data.sources import list_images, read_source
 from tutelage.errors import UserError
 
-MOST_CLASSES = 25_000
 MOST_NAME_PARTS = 3
 
 
@@ -20,9 +20,13 @@ def list_entries(settings: Settings, with_difficulty: bool) -> list[Entry]:
     if settings.data is None:
         raise UserError("no DATA: give a folder, a manifest or a data set's name, such as demo")
     root = Path(settings.root) if settings.root else None
-    entries = read_source(settings.data, root, with_difficulty=with_difficulty)
+    entries = read_source(
+        settings.data, root, label_column=settings.label_column, with_difficulty=with_difficulty
+    )
     if settings.test:
-        tests = read_source(settings.test, root)
+        known = {entry.label for entry in entries}
+        column = settings.label_column if Path(settings.test).is_file() else None
+        tests = read_source(settings.test, root, label_column=column, known_classes=known)
         tests = [entry for entry in tests if entry.split == "test"] or tests
         entries = [entry for entry in entries if entry.split != "test"]
         entries += [replace(entry, split="test") for entry in tests]
@@ -32,27 +36,10 @@ def list_entries(settings: Settings, with_difficulty: bool) -> list[Entry]:
             raise UserError(f"--unlabeled {settings.unlabeled} holds no images")
         listed = {entry.file for entry in entries}
         entries += [Entry(file, file) for file in files if file not in listed]
-    class_names(entries, [entry for entry in entries if entry.split == "train"])
+    labelling = Labelling(entries)
+    training = (entry for entry in entries if entry.split == "train")
+    require_training_images(labelling.classes, map(labelling.number, training))
     return entries
-
-
-def class_names(entries: Sequence[Entry], training: Sequence[Entry]) -> list[str]:
-    sizes = Counter(entry.label for entry in entries if entry.label)
-    if len(sizes) > MOST_CLASSES:
-        raise UserError(
-            f"there are {len(sizes):,} classes and the limit is {MOST_CLASSES:,}; "
-            "check that the labels are class names, not ids of single images"
-        )
-    if untrained := sorted(sizes.keys() - {entry.label for entry in training}):
-        names = ", ".join(map(repr, untrained[:5])) + (" and more" if len(untrained) > 5 else "")
-        raise UserError(
-            f"no training image for class {names}. Every class needs one that is readable and "
-            "not also in another split: add some, or correct or remove the class"
-        )
-    if len(sizes) < 2:
-        found = f"only one class, {next(iter(sizes))!r}" if sizes else "no labels"
-        raise UserError(f"the data has {found}; a classifier needs at least two classes")
-    return sorted(sizes)
 
 
 def short_names(entries: Sequence[Entry]) -> dict[str, str]:

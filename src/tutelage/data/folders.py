@@ -1,31 +1,42 @@
 """Classes and splits, from the names of the folders that images lie in."""
 
+import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
-from tutelage._runtime.progress import say
+from tutelage._runtime.progress import say, some_names
 from tutelage.data.entry import Entry
 from tutelage.data.split_names import split_called, split_mentioned
 from tutelage.errors import UserError
 
+NOT_A_CLASS = re.compile(
+    r"(part|shard|batch|chunk|fold|folder|dir|data|set|subset|vol|volume|images?|imgs?)[ _-]?\d+"
+    r"|images|imgs|masks|annotations|jpegimages|unknown|unlabell?ed",
+    re.IGNORECASE,
+)
+"""If every folder is called so, they are shards or kinds of file."""
 
-def read_folders(root: Path, images: list[Path]) -> list[Entry]:
+
+def read_folders(
+    root: Path, images: list[Path], known_classes: Collection[str] = ()
+) -> list[Entry]:
     """Label the images under `root`: CLASS/, SPLIT/CLASS/ or CLASS/SPLIT/."""
+    if all(image.parent == root for image in images):
+        raise _no_class_folders(f"{root} holds", images)
     folders = _by_subfolder(root, images)
     inner = {name: _subfolder_names(root / name, members) for name, members in folders.items()}
-    if splits := _split_folders(root, inner):
+    if splits := _split_folders(root, inner, images):
+        return _read_splits(root, folders, splits)
+    if _are_containers(inner, known_classes):
         return [
             entry
-            for name, split in splits.items()
-            for entry in _read_split(root / name, folders[name], split)
+            for name, members in folders.items()
+            for entry in read_folders(root / name, members, known_classes)
         ]
 
     with_splits = [name for name in folders if any(map(split_called, inner[name]))]
-    if len(folders) == len(with_splits) == 1:  # Unzipping leaves a folder around the splits.
-        [(name, members)] = folders.items()
-        if any(_subfolder_names(root / name / split, members) for split in inner[name]):
-            return read_folders(root / name, members)
     if len(with_splits) == len(folders):
         return [
             entry for name in folders for entry in _read_class_of_splits(root / name, folders[name])
@@ -38,14 +49,56 @@ def read_folders(root: Path, images: list[Path]) -> list[Entry]:
             )
     for name in filter(split_called, folders):
         say(f"Reading {root / name} as a class, not a split: it holds no class folders.")
-    return [_entry(image, name, "train") for name in folders for image in folders[name]]
+    return _read_classes(root, folders, "train", known_classes)
 
 
-def _read_split(folder: Path, images: list[Path], split: str) -> list[Entry]:
-    classes = _by_subfolder(folder, images)
-    if list(classes) == [folder.name] and _subfolder_names(folder / folder.name, images):
-        return _read_split(folder / folder.name, classes[folder.name], split)  # train/train/cat
+def _are_containers(inner: dict[str, set[str]], known_classes: Collection[str]) -> bool:
+    """A lone folder of folders, as unzipping leaves, or shards that each hold class folders."""
+    is_plain = len(inner) == 1 or all(map(NOT_A_CLASS.fullmatch, inner))
+    return is_plain and all(inner.values()) and not inner.keys() & set(known_classes)
+
+
+def _read_splits(root: Path, folders: dict[str, list[Path]], splits: dict[str, str]) -> list[Entry]:
+    found: dict[str, list[Entry]] = {}
+    trained: set[str] = set()
+    for name in sorted(splits, key=lambda name: splits[name] != "train"):
+        found[name] = _read_split(root / name, folders[name], splits[name], trained)
+        trained = trained or {entry.label for entry in found[name]}
+    return [entry for name in splits for entry in found[name]]
+
+
+def _read_split(folder: Path, images: list[Path], split: str, trained: set[str]) -> list[Entry]:
+    folders = _by_subfolder(folder, images)
+    inner = {name: _subfolder_names(folder / name, members) for name, members in folders.items()}
+    if _are_containers(inner, trained):
+        parts = (_read_split(folder / name, folders[name], split, trained) for name in folders)
+        return [entry for part in parts for entry in part]
+    is_flat = all(split_mentioned(name) or NOT_A_CLASS.fullmatch(name) for name in folders)
+    if trained and folders and is_flat and not trained & folders.keys():
+        say(f"Left out {folder}: its images lie in no class folders.")
+        return []
+    return _read_classes(folder, folders, split, trained)
+
+
+def _read_classes(
+    folder: Path, classes: dict[str, list[Path]], split: str, known: Collection[str]
+) -> list[Entry]:
+    if classes and all(NOT_A_CLASS.fullmatch(name) and name not in known for name in classes):
+        images = [image for members in classes.values() for image in members]
+        raise _no_class_folders(f"{folder} holds {some_names(list(classes))}, but", images)
     return [_entry(image, name, split) for name in classes for image in classes[name]]
+
+
+def _no_class_folders(subject: str, images: list[Path]) -> UserError:
+    starts = Counter(re.split(r"[\d._-]", image.stem)[0] for image in images)
+    names = [name for name, count in starts.items() if name and count > 1]
+    hint = f" The files' names start with {some_names(names)}, which may be classes." * (
+        len(names) > 1
+    )
+    return UserError(
+        f"{subject} no class folders.{hint} Put each class's images in a folder of its own, "
+        "or give a manifest of paths and labels."
+    )
 
 
 def _entry(image: Path, label: str, split: str) -> Entry:
@@ -73,7 +126,7 @@ def _subfolder_names(folder: Path, images: list[Path]) -> set[str]:
     return {parts[depth] for parts in paths if len(parts) > depth + 1 and parts[:depth] == above}
 
 
-def _split_folders(root: Path, classes: dict[str, set[str]]) -> dict[str, str]:
+def _split_folders(root: Path, classes: dict[str, set[str]], images: list[Path]) -> dict[str, str]:
     """Which folders are splits, given their subfolders. A folder called `train` may be a class."""
     # `seg_train` beside `seg_test` is a split. `freight train` beside `bus` is not.
     mentioned = {split_mentioned(name) for name in classes if classes[name]} - {None}
@@ -81,10 +134,7 @@ def _split_folders(root: Path, classes: dict[str, set[str]]) -> dict[str, str]:
     splits = {name: split for name in classes if (split := read_name(name))}
     if not any(classes[name] for name in splits):
         if len(splits) > 1:
-            raise UserError(
-                f"The split folders in {root} ({', '.join(splits)}) hold no class folders. "
-                "Put each class in a folder of its own, or give a manifest of paths and labels."
-            )
+            raise _no_class_folders(f"The splits in {root} ({', '.join(splits)}) hold", images)
         return {}
 
     _refuse_two_for_one(root, splits)

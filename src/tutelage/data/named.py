@@ -10,7 +10,7 @@ import numpy as np
 from tutelage._runtime.cached_files import cached
 from tutelage._runtime.files import cache_folder
 from tutelage._runtime.progress import say
-from tutelage.data.parquet import write_packed
+from tutelage.data.tables.parquet import write_packed
 from tutelage.errors import UserError
 
 DEMO = Path(__file__).parent / "demo" / "demo.parquet"

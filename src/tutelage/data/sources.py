@@ -1,38 +1,41 @@
-"""What DATA may be: class folders, a manifest, Parquet shards, or the name of a data set."""
+"""What DATA may be: class folders, a label file, Parquet shards, or the name of a data set."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from tutelage.data.entry import Entry
 from tutelage.data.folders import read_folders
 from tutelage.data.listing import absolute, is_image, keep_images, walk
-from tutelage.data.manifests import is_parquet, read_csv, read_parquet, read_shards
 from tutelage.data.named import NAMES, named_table
+from tutelage.data.tables import in_folder
+from tutelage.data.tables.manifests import Reading, read_manifest
+from tutelage.data.tables.parquet import is_parquet
 from tutelage.errors import UserError
 
 
 def read_source(
-    data: str | Path, root: Path | None = None, *, with_difficulty: bool = False
+    data: str | Path,
+    root: Path | None = None,
+    *,
+    label_column: str | None = None,
+    with_difficulty: bool = False,
+    known_classes: Collection[str] = (),
 ) -> list[Entry]:
     """The images of a source, in a fixed order. A manifest's relative paths start from `root`."""
-    path = absolute(Path(data))
+    path, reading = absolute(Path(data)), Reading(root, label_column, with_difficulty)
     if root is not None and not root.is_dir():
         raise UserError(f"--root {root} is not a folder. Give the one that paths start from.")
     if path.is_dir():
-        entries = _read_folder(path, root, with_difficulty)
+        entries = _read_folder(path, reading, known_classes)
     elif path.exists():
-        read = read_parquet if is_parquet(path) else read_csv
-        try:
-            entries = read(path, root, with_difficulty)
-        except PermissionError as error:
-            raise UserError(f"Cannot open {error.filename}. Check its permissions.") from error
+        entries = read_manifest(path, reading)
     elif (name := str(data)) in NAMES:
         _refuse_difficulty(name, with_difficulty)
-        entries = read_parquet(named_table(name), None, with_difficulty=False, name=name)
+        entries = read_manifest(named_table(name), Reading(), name=name)
     else:
         raise UserError(
             f"There is no file or folder {data}. Give a folder of class folders, "
-            f"a CSV or Parquet manifest, or one of {', '.join(NAMES)}."
+            f"a label file, or one of {', '.join(NAMES)}."
         )
     if not entries:
         raise UserError(f"{data} lists no images. Add a row for each, with its path and label.")
@@ -52,20 +55,36 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
     return images
 
 
-def _read_folder(folder: Path, root: Path | None, with_difficulty: bool) -> list[Entry]:
+def _read_folder(folder: Path, reading: Reading, known_classes: Collection[str]) -> list[Entry]:
     files = list(walk(folder))
     shards = list(filter(is_parquet, files))
     # A data set's repository may have a folder of pictures for its README beside the shards.
     if shards and len({file.parent for file in files if is_image(file)}) < 2:
-        return read_shards(folder, shards, root, with_difficulty)
-    _refuse_difficulty(folder, with_difficulty)
-    images = keep_images(files)
-    if all(image.parent == folder for image in images):
-        raise UserError(
-            f"{folder} holds no {'class folders' if images else 'images'}. Put each class's images "
-            "in a folder of its own, or give a manifest of paths and labels."
+        return in_folder.read_shards(folder, shards, reading)
+    if not (images := keep_images(files)):
+        packed = next(
+            (file for file in files if file.suffix in (".zip", ".tar", ".gz", ".tgz")), None
         )
-    return read_folders(folder, images)
+        hint = f"Unpack {packed.name} first." if packed else "Give a folder that holds some."
+        raise UserError(f"{folder} holds no images. {hint}")
+    label_files = in_folder.possible_label_files(files, images)
+    try:
+        entries = read_folders(folder, images, known_classes)
+    except UserError as problem:
+        labelled, errors = in_folder.read_label_files(folder, label_files, reading)
+        hint = f" Or give a label file in it as DATA; this one fails: {errors[0]}" if errors else ""
+        if not labelled:
+            raise UserError(f"{problem}{hint}") from None
+        return labelled
+    if reading.label_column or len({entry.label for entry in entries}) < 2:
+        labelled, errors = in_folder.read_label_files(folder, label_files, reading)
+        if errors and not labelled:
+            raise errors[0]
+        if labelled:
+            return labelled
+    in_folder.require_agreement(folder, label_files, reading, entries)
+    _refuse_difficulty(folder, reading.with_difficulty)
+    return entries
 
 
 def _refuse_difficulty(source: str | Path, with_difficulty: bool) -> None:

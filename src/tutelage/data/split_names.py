@@ -12,12 +12,12 @@ SPLIT_BY_WORD = {word: split for split, words in SPELLINGS.items() for word in w
 
 
 def split_called(name: str) -> str | None:
-    """The split that a name such as `Training`, `valid` or `test_set` stands for."""
+    """The split that a name such as `Training`, `test1` or `test_set` stands for."""
     plain = unicodedata.normalize("NFKC", name).strip().casefold()
-    return SPLIT_BY_WORD.get(re.sub(r"[ _-]?(set|data|images)$", "", plain))
+    return SPLIT_BY_WORD.get(re.sub(r"[ _-]?(set|data|images|\d)$", "", plain))
 
 
 def split_mentioned(name: str) -> str | None:
     """The one split that a longer name, such as `train-00000-of-00002`, speaks of."""
-    splits = {split_called(word) for word in re.findall("[a-z]+", name.casefold())} - {None}
+    splits = {split_called(word) for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)} - {None}
     return splits.pop() if len(splits) == 1 else None

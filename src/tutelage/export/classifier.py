@@ -15,6 +15,7 @@ from scipy.special import softmax
 from tutelage._runtime.batching import chunks
 from tutelage._runtime.progress import progress, say
 from tutelage.errors import UserError
+from tutelage.images.colour import Decoding
 from tutelage.images.decode import UnreadableImage
 from tutelage.images.square import load_square
 
@@ -59,7 +60,10 @@ class Classifier:
             self.session = open_session(file)
             metadata = self.session.get_modelmeta().custom_metadata_map
             self.classes: list[str] = json.loads(metadata["classes"])
-            self.side: int = json.loads(metadata["preprocessing"])["size"]
+            preprocessing = json.loads(metadata["preprocessing"])
+            self.side: int = preprocessing["size"]
+            ends = preprocessing.get("deep_range")
+            self.decoding = Decoding(ends and tuple(ends), "applies_profiles" in preprocessing)
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise UserError(f"{file} is not a model that Tutelage exported: {error}") from None
 
@@ -87,7 +91,7 @@ class Classifier:
 
     def _load(self, file: Path) -> np.ndarray | None:
         try:
-            return load_square(file, self.side)
+            return load_square(file, self.side, self.decoding)
         except UnreadableImage as error:
             say(f"Skipped {file}: {error.reason}")
             return None

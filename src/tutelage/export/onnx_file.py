@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from torch import nn
 from tutelage._runtime.files import replacing
 from tutelage.errors import UserError
 from tutelage.export.classifier import INPUT, Classifier, to_model_input
+from tutelage.images.colour import Decoding
 
 
 @contextmanager
@@ -46,13 +48,16 @@ def trace(model: nn.Module, side: int, any_batch: bool = True) -> Any:
     return program
 
 
-def export_onnx(student: nn.Module, classes: list[str], sample: np.ndarray, file: Path) -> None:
+def export_onnx(
+    student: nn.Module, classes: list[str], sample: np.ndarray, decoding: Decoding, file: Path
+) -> None:
     """The file appears only if it agrees with PyTorch on `sample`, a batch of stored images."""
     side = sample.shape[1]
     preprocessing = {
         "size": side,
         "resize": "stretch the upright RGB image to size x size with Pillow's bicubic filter",
         "input": "float32, (batch, 3, size, size), pixel values divided by 255",
+        **asdict(decoding),
     }
     program = trace(student.to(memory_format=torch.contiguous_format), side)
     program.model.metadata_props.update(

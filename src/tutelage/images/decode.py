@@ -1,35 +1,26 @@
 """The one image decoder, shared by training, caching and prediction."""
 
+import io
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from tutelage.data.suffixes import SUFFIXES_BY_FORMAT
 from tutelage.errors import UserError
+from tutelage.images.colour import Decoding, to_rgb
 
 MAX_PIXELS = 300_000_000
 HUGE_PIXELS, HUGE_REDUCED_SIDE = 64_000_000, 2048
 
-# Plain raster formats only: Pillow hands some of its others, such as EPS, to outside programs.
-SUFFIXES_BY_FORMAT = {
-    "PNG": ".png .apng",
-    "JPEG": ".jpg .jpeg .jpe .jfif .mpo",
-    "WEBP": ".webp",
-    "AVIF": ".avif",
-    "HEIF": ".heic .heif .hif",
-    "TIFF": ".tif .tiff",
-    "BMP": ".bmp",
-    "GIF": ".gif",
-    "PPM": ".ppm .pgm .pbm .pnm",
-    "JPEG2000": ".jp2 .j2k",
-}
 FORMATS = tuple(SUFFIXES_BY_FORMAT)
-SUFFIXES = frozenset(" ".join(SUFFIXES_BY_FORMAT.values()).split())
+END_OF_JPEG = b"\xff\xd9"
 
 pillow_heif.register_heif_opener()
 # Pillow warns of an image past our own limit just before we refuse it.
@@ -45,21 +36,70 @@ class UnreadableImage(UserError):
         return f"Cannot read the image {self.path}: {self.reason}. Replace or remove it."
 
 
-def load_image(path: str | Path, at_least: int | None = None) -> Image.Image:
-    """An upright 8-bit RGB image, with any transparency laid on white.
+def load_image(
+    path: str | Path, at_least: int | None = None, decoding: Decoding | None = None
+) -> Image.Image:
+    """An upright 8-bit sRGB image, with any transparency laid on white.
 
     A JPEG is decoded at a half, a quarter or an eighth of its size if that leaves both sides
     `at_least` pixels long. Without `at_least`, only one of over 64 megapixels is reduced.
     """
+    image, deep = load_raw(path, at_least)
+    with _blamed(path):
+        return to_rgb(image, deep, decoding or Decoding())
+
+
+def load_raw(path: str | Path, at_least: int | None) -> tuple[Image.Image, np.ndarray | None]:
+    """The upright image as stored and, if it has more than 8 bits, its values."""
     with _opened(path) as image:
-        if at_least is None and image.width * image.height > HUGE_PIXELS:
-            at_least = HUGE_REDUCED_SIDE
-        if at_least and image.format in ("JPEG", "MPO"):
-            image.draft(None, (at_least, at_least))
-        image.load()
-        with suppress(Exception):  # Damaged metadata is no reason to lose good pixels.
-            ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        low_bytes = _low_bytes(path, image)
+        try:
+            _decode(image, at_least)
+        except OSError:
+            if image.format not in ("JPEG", "MPO") or not (ended := _with_its_end(path, at_least)):
+                raise
+            return ended, None
+        if low_bytes:
+            return image, np.asarray(image).astype(np.uint16) << 8 | np.asarray(low_bytes)
+        return image, np.asarray(image) if image.mode.startswith(("I", "F")) else None
+
+
+def _decode(image: Image.Image, at_least: int | None) -> Image.Image:
+    if at_least is None and image.width * image.height > HUGE_PIXELS:
+        at_least = HUGE_REDUCED_SIDE
+    if at_least and image.format in ("JPEG", "MPO"):
+        image.draft(None, (at_least, at_least))
+    image.load()
+    with suppress(Exception):  # Damaged metadata is no reason to lose good pixels.
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _with_its_end(path: str | Path, at_least: int | None) -> Image.Image | None:
+    """A JPEG that lacks only its end marker decodes alike, whatever comes before the marker."""
+    data = Path(path).read_bytes().removesuffix(END_OF_JPEG[:1])
+    plain, padded = (
+        _decode(Image.open(io.BytesIO(data + padding + END_OF_JPEG), formats=["JPEG"]), at_least)
+        for padding in (b"", b"\x55" * 64)
+    )
+    return plain if plain.tobytes() == padded.tobytes() else None
+
+
+def _low_bytes(path: str | Path, image: Any) -> Image.Image | None:
+    """Of 16-bit colour Pillow keeps the high bytes. Told the other byte order, it keeps the low."""
+    if image.mode != "RGB" or image.format not in ("PNG", "TIFF") or not image.tile:
+        return None
+    other = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
+
+    def swapped(layout: Any) -> Any:
+        return other.get(layout) if isinstance(layout, str) else (other.get(layout[0]), *layout[1:])
+
+    first = swapped(image.tile[0].args)
+    if not (first and first[0]):
+        return None
+    with _opened(path) as again:
+        again.tile = [tile._replace(args=swapped(tile.args)) for tile in image.tile]
+        return _decode(again, None)
 
 
 def image_size(path: str | Path) -> tuple[int, int]:
@@ -71,28 +111,6 @@ def image_size(path: str | Path) -> tuple[int, int]:
             if orientation in (5, 6, 7, 8) and image.format != "TIFF":
                 return image.height, image.width
         return image.size
-
-
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
-    if image.has_transparency_data:
-        layer = image.convert("RGBA")
-        image = Image.new("RGB", layer.size, "white")
-        image.paste(layer, mask=layer)
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scale deep grey, which Pillow's `convert` would clip to white."""
-    values = np.asarray(image)
-    white = 1 if image.mode == "F" else 65535
-    if not 0 <= values.min() <= values.max() <= white:
-        raise ValueError(f"its pixel values lie outside 0 to {white}")
-    grey = (np.rint(values * 255) if image.mode == "F" else values >> 8).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
 
 
 class _PixelLimit:
@@ -119,12 +137,19 @@ _our_pixel_limit = _PixelLimit()
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[Image.Image]:
+def _opened(path: str | Path) -> Iterator[Any]:
+    with _blamed(path), _our_pixel_limit, Image.open(path, formats=FORMATS) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+
+
+@contextmanager
+def _blamed(path: str | Path) -> Iterator[None]:
     try:
-        with _our_pixel_limit, Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            yield image
+        yield
+    except UnreadableImage:
+        raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise UnreadableImage(path, f"it is over the limit of {MAX_PIXELS:,} pixels") from error
     except UnidentifiedImageError as error:

@@ -5,14 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from tutelage.images.colour import Decoding
 from tutelage.images.decode import load_image
 
 DECODE_AT_LEAST = 640
 """One value for every model size, so that a file decodes to the same pixels everywhere."""
-
-
-def load_unresized(path: str | Path) -> Image.Image:
-    return load_image(path, at_least=DECODE_AT_LEAST)
 
 
 def to_square(image: Image.Image, side: int) -> np.ndarray:
@@ -20,5 +17,5 @@ def to_square(image: Image.Image, side: int) -> np.ndarray:
     return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
 
 
-def load_square(path: str | Path, side: int) -> np.ndarray:
-    return to_square(load_unresized(path), side)
+def load_square(path: str | Path, side: int, decoding: Decoding | None = None) -> np.ndarray:
+    return to_square(load_image(path, DECODE_AT_LEAST, decoding), side)

@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,8 +20,9 @@ from tutelage._runtime.progress import progress, say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import RowCache
 from tutelage.errors import UserError
-from tutelage.images.decode import UnreadableImage, image_size
-from tutelage.images.square import load_square, load_unresized, to_square
+from tutelage.images.colour import Decoding, range_of_set, to_rgb, type_range, value_range
+from tutelage.images.decode import UnreadableImage, image_size, load_raw
+from tutelage.images.square import DECODE_AT_LEAST, load_square, to_square
 
 # Coarse steps, so that adding a few images does not change the size and outdate the cache.
 SIDES = (28, 32, 48, 64, 96, 128, 160, 224, 320, 448, 640)
@@ -41,10 +43,12 @@ class DecodedOnDemand:
 
     files: Sequence[str]
     side: int
+    decoding: Decoding
 
     def __getitem__(self, ids: Any) -> np.ndarray:
+        load = partial(load_square, side=self.side, decoding=self.decoding)
         with ThreadPoolExecutor(THREADS) as pool:
-            return np.stack(list(pool.map(lambda i: load_square(self.files[i], self.side), ids)))
+            return np.stack(list(pool.map(load, (self.files[at] for at in ids))))
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,9 @@ class Store:
     digests: list[bytes]
     """Equal for images with equal pixels, whatever their files."""
     views: dict[int, Pixels]
+    decoding: Decoding
+    ranges: np.ndarray
+    """The low and high values of each high-depth image, and NaN for the others."""
 
 
 def typical_side(files: Sequence[str]) -> int:
@@ -67,12 +74,38 @@ def typical_side(files: Sequence[str]) -> int:
     return next((side for side in SIDES if side >= median), SIDES[-1])
 
 
-def build_store(files: Sequence[str], sides: Iterable[int], world: World) -> Store:
-    sides = sorted(set(sides))
-    keys = _file_keys(files, world)
-    digests = RowCache("images/digests-1", (KEY_BYTES,), "uint8")
-    caches = {side: RowCache(f"images/pixels-1-{side}", (side, side, 3), "uint8") for side in sides}
-    wanted, reserved = [digests.missing(keys)], 0
+def build_store(
+    files: Sequence[str],
+    sides: Iterable[int],
+    world: World,
+    decoding: Decoding | None = None,
+    sets_range: np.ndarray | None = None,
+) -> Store:
+    """With no `decoding`, the files marked in `sets_range` decide that of high-depth images."""
+    sides, keys = sorted(set(sides)), _file_keys(files, world)
+    first = _build(files, keys, sides, world, replace(decoding or Decoding(), deep_range=None))
+    ranges = np.full((len(files), 2), np.nan)
+    ranges[np.setdiff1d(np.arange(len(files)), list(first.unreadable))] = first.ranges
+    is_deep = np.isfinite(ranges[:, 0])
+    if decoding is None:
+        counted = (
+            is_deep if sets_range is None or not sets_range[is_deep].any() else is_deep & sets_range
+        )
+        decoding = Decoding(range_of_set(ranges[counted]))
+    if decoding.deep_range is None:
+        return first
+    keys = [digest(key, decoding) if deep else key for key, deep in zip(keys, is_deep, strict=True)]
+    return _build(files, keys, sides, world, decoding)
+
+
+def _build(
+    files: Sequence[str], keys: list[bytes], sides: list[int], world: World, decoding: Decoding
+) -> Store:
+    folder = "images/" + ("srgb" if decoding.applies_profiles else "as-stored")
+    digests = RowCache(f"{folder}-digests", (KEY_BYTES,), "uint8")
+    ranges = RowCache(f"{folder}-ranges", (2,), "float32")
+    caches = {side: RowCache(f"{folder}-{side}", (side, side, 3), "uint8") for side in sides}
+    wanted, reserved = [digests.missing(keys), ranges.missing(keys)], 0
     for side in sides:
         missing = caches[side].missing(keys)
         size = len(missing) * caches[side].row_bytes
@@ -83,7 +116,8 @@ def build_store(files: Sequence[str], sides: Iterable[int], world: World) -> Sto
             say(f"No room in the cache for the images at {side} px: decoding them as needed.")
             del caches[side]
     todo = world.shard(world.agree(sorted(set().union(*wanted))))
-    failures = _decode_into(digests, caches, [(keys[i], files[i]) for i in todo], len(files))
+    jobs = [(keys[at], files[at]) for at in todo]
+    failures = _decode_into([digests, ranges], caches, jobs, len(files), decoding)
     failures = {key: why for some in world.gather(failures) for key, why in some.items()}
 
     unreadable = {index: failures[key] for index, key in enumerate(keys) if key in failures}
@@ -91,10 +125,11 @@ def build_store(files: Sequence[str], sides: Iterable[int], world: World) -> Sto
     files = [file for index, file in enumerate(files) if index not in unreadable]
     keys = [key for key in keys if key not in failures]
     views: dict[int, Pixels] = {
-        side: caches[side].read(keys) if side in caches else DecodedOnDemand(files, side)
+        side: caches[side].read(keys) if side in caches else DecodedOnDemand(files, side, decoding)
         for side in sides
     }
-    return Store(unreadable, [row.tobytes() for row in digests.read(keys)[:]], views)
+    identities = [row.tobytes() for row in digests.read(keys)[:]]
+    return Store(unreadable, identities, views, decoding, ranges.read(keys)[:])
 
 
 def _file_keys(files: Sequence[str], world: World) -> list[bytes]:
@@ -115,22 +150,30 @@ def _file_keys(files: Sequence[str], world: World) -> list[bytes]:
 
 
 def _decode_into(
-    digests: RowCache, caches: dict[int, RowCache], todo: list[tuple[bytes, str]], total: int
+    facts: list[RowCache],
+    caches: dict[int, RowCache],
+    todo: list[tuple[bytes, str]],
+    total: int,
+    decoding: Decoding,
 ) -> dict[bytes, str]:
     """Fill the caches, and return why each file that failed did."""
     failures: dict[bytes, str] = {}
     named: list[tuple[str, str]] = []
-    targets = [digests, *caches.values()]
+    targets = [*facts, *caches.values()]
     lacking = [{todo[i][0] for i in cache.missing([key for key, _ in todo])} for cache in targets]
 
     def decode(job: tuple[bytes, str]) -> list[np.ndarray]:
         try:
-            image = load_unresized(job[1])
+            image, deep = load_raw(job[1], DECODE_AT_LEAST)
         except UnreadableImage as error:
             failures[job[0]] = error.reason
             named.append((job[1], error.reason))
             return []
-        return [_pixel_digest(image), *(to_square(image, side) for side in caches)]
+        ends = (np.nan, np.nan) if deep is None else value_range(deep)
+        # Until the set's range is known, values past their type's ends are clipped.
+        ends_for_now = decoding.deep_range or type_range(image)
+        image = to_rgb(image, deep, replace(decoding, deep_range=ends_for_now))
+        return [_pixel_digest(image), np.array(ends), *(to_square(image, side) for side in caches)]
 
     with ThreadPoolExecutor(THREADS) as pool, progress("Decoding", len(todo)) as advance:
         for jobs in chunks(todo, 256):

@@ -5,7 +5,13 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from tutelage.errors import UserError
+from tutelage.errors import UserError, first_line
+
+
+class SizeError(UserError):
+    def __init__(self, name: str, side: int, own_side: int | None, cause: Exception) -> None:
+        way_out = f"its own size is {own_side}" if own_side not in (None, side) else "set another"
+        super().__init__(f"{name} does not run at {side} px; {way_out} ({first_line(cause)})")
 
 
 class Normalised(nn.Module):
@@ -13,6 +19,7 @@ class Normalised(nn.Module):
 
     mean: Tensor
     std: Tensor
+    own_side: int | None = None
 
     def __init__(self, network: nn.Module, mean: Any, std: Any) -> None:
         super().__init__()
@@ -34,8 +41,9 @@ class Normalised(nn.Module):
     @torch.no_grad()
     def feature_width(self, side: int, name: str) -> int:
         try:
-            return self.eval()(torch.zeros(2, 3, side, side)).shape[1]
-        except (RuntimeError, AssertionError) as error:
-            raise UserError(
-                f"{name} does not run at {side} px; set another size ({error})"
-            ) from None
+            features = self.eval()(torch.zeros(2, 3, side, side))
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise SizeError(name, side, self.own_side, error) from None
+        if not torch.is_tensor(features) or features.ndim != 2:
+            raise UserError(f"{name} does not give one vector of features for an image")
+        return features.shape[1]

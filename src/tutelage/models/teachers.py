@@ -1,6 +1,7 @@
 """What `--teacher` may be: a timm or Transformers model, by name or saved, or a module."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from tutelage.errors import UserError
 from tutelage.models import timm_models, transformers_models
 from tutelage.models.hub import read_model_json
 from tutelage.models.image_teacher import ImageTeacher
-from tutelage.models.normalised import Normalised
+from tutelage.models.normalised import Normalised, SizeError
 from tutelage.teacher.own_head import class_names_of
 from tutelage.teacher.user_module import Call, main_output, probe
 
@@ -89,20 +90,27 @@ class _MainOutput(nn.Module):
 
 def _load_timm(name: str, settings: Settings, image_side: int) -> tuple[Normalised, int]:
     file = _weights_file(name)
-    published: dict[str, Any] = {}
-    if file and settings.teacher_architecture:
-        name = settings.teacher_architecture
-    elif file:
-        name, published = timm_models.architecture_of(file)
+    config: dict[str, Any] = {}
+    if file:
+        name, config = timm_models.architecture_of(file, settings.teacher_architecture)
     most = timm_models.describe(name, "--teacher")["input_size"][-1]
     patch = int(found[1]) if (found := re.search(r"patch(\d+)", name)) else 1
     side = settings.teacher_size or _default_side(image_side, most, patch)
-    if not file:
-        return timm_models.create_backbone(name, side, "--teacher"), side
-    model = timm_models.load_backbone_file(file, name, side)
-    if {"mean", "std"} <= published.keys():
-        model = Normalised(model.network, published["mean"], published["std"])
-    return model, side
+
+    def load(side: int) -> tuple[Normalised, int]:
+        if file:
+            model = timm_models.load_backbone_file(file, name, config, side)
+        else:
+            model = timm_models.create_backbone(name, side, "--teacher")
+        model.feature_width(side, f"--teacher {name}")
+        return model, side
+
+    if not settings.teacher_size and side != most:
+        # Some architectures, or their weights, fit their own size alone.
+        with suppress(UserError if file else SizeError):
+            return load(side)
+        side = most
+    return load(side)
 
 
 def _weights_file(teacher: str) -> Path | None:

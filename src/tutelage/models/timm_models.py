@@ -7,41 +7,74 @@ from typing import Any
 
 import timm
 
-from tutelage._runtime.files import read_json
 from tutelage._runtime.tensor_file import read_tensors
-from tutelage.errors import UserError
-from tutelage.models.normalised import Normalised
+from tutelage.errors import UserError, first_line
+from tutelage.models.hub import hub_file, read_model_json, require_network
+from tutelage.models.normalised import Normalised, SizeError
 
 
 def describe(name: str, option: str) -> dict[str, Any]:
     """A timm model's published input size and normalisation."""
+    if on_the_hub := _repository(name):
+        config = read_model_json(on_the_hub, "config.json") or {}
+        if "architecture" not in config:
+            raise UserError(f"{option} {name} is neither a timm nor a Transformers model")
+        return timm.models.PretrainedCfg().to_dict() | config.get("pretrained_cfg", config)
     try:
-        if name.startswith(("hf-hub:", "hf_hub:")):
-            return timm.models.load_model_config_from_hf(name[len("hf-hub:") :])[0]
         if timm.is_model(name):
-            config = timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
-            return config.to_dict()
-    except (OSError, RuntimeError, KeyError) as error:
+            return (timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()).to_dict()
+    except RuntimeError as error:
         raise UserError(f"{option} {name} is not a timm model that can be had: {error}") from None
     near = timm.list_models(f"*{name.split('.')[0][:-1]}*", pretrained=True)[:3]
     hint = f"try {', '.join(near)}" if near else "see https://huggingface.co/timm for names"
     raise UserError(f"{option} {name} is not a timm model; {hint}")
 
 
-def create_backbone(name: str, side: int, option: str, pretrained: bool = True) -> Normalised:
+def create_backbone(
+    name: str, side: int, option: str, pretrained: bool = True, **arguments: Any
+) -> Normalised:
     """A timm model without its class layer."""
-    sizing: dict[str, Any] = {}
-    if describe(name, option).get("fixed_input_size"):
-        sizing["img_size"] = side
+    published = describe(name, option)
+    own_side = published["input_size"][-1]
+    if published.get("fixed_input_size") and side != own_side:
+        arguments["img_size"] = side
+    source = _cached_source(name, published, option, arguments) if pretrained else name
     try:
-        network = timm.create_model(name, pretrained=pretrained, num_classes=0, **sizing)
-    except Exception as error:  # The hub's client raises many unrelated types.
-        raise UserError(
-            f"{option} {name}: its weights could not be loaded. Check the network connection, "
-            f"or choose another model or a local file. ({str(error).splitlines()[0]})"
-        ) from error
+        network = timm.create_model(source, pretrained=pretrained, num_classes=0, **arguments)
+    except Exception as error:  # The hub's client and the models raise many unrelated types.
+        cause = first_line(error)
+        if isinstance(error, OSError) or "No pretrained weights" in cause:
+            problem = "its weights could not be had. Choose another model, or a local file"
+        elif "img_size" in arguments:
+            raise SizeError(f"{option} {name}", side, own_side, error) from error
+        else:
+            problem = "timm cannot build it"
+        raise UserError(f"{option} {name}: {problem}. ({cause})") from error
     config: Any = network.pretrained_cfg
-    return Normalised(network, config["mean"], config["std"])
+    model = Normalised(network, config["mean"], config["std"])
+    model.own_side = own_side
+    return model
+
+
+def _repository(name: str) -> str | None:
+    return name[len("hf-hub:") :] if name.startswith(("hf-hub:", "hf_hub:")) else None
+
+
+def _cached_source(
+    name: str, published: dict[str, Any], option: str, arguments: dict[str, Any]
+) -> str:
+    """timm asks the hub about weights even when it has them, and without a network it waits."""
+    repository = _repository(name) or published.get("hf_hub_id")
+    if not repository:
+        return name
+    weights = hub_file(repository, "model.safetensors", download=False)
+    if not weights:
+        require_network(repository, f"{option} {name}")
+    elif _repository(name):
+        return f"local-dir:{weights.parent}"
+    elif not published.get("hf_hub_filename"):
+        arguments["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+    return name
 
 
 def blocks_of(network: Any) -> list[list[str]]:
@@ -56,32 +89,47 @@ def blocks_of(network: Any) -> list[list[str]]:
     return [groups[number] for number in sorted(groups)]
 
 
-def architecture_of(file: Path) -> tuple[str, dict[str, Any]]:
-    """From the config.json that the hub keeps beside a model, or else from the file's name."""
-    beside = file.with_name("config.json")
-    if timm.is_model(file.stem):
-        return file.stem, {}
-    if beside.exists() and "architecture" in (config := read_json(beside)):
-        return config["architecture"], config.get("pretrained_cfg", {})
-    raise UserError(
-        f"--teacher {file}: its architecture is unknown. Give --teacher-architecture with a timm "
-        "name, name the file after one, or put the model's config.json beside it"
-    )
+def architecture_of(file: Path, asked: str | None) -> tuple[str, dict[str, Any]]:
+    """As asked, or by the file's name, or by the config.json that the hub keeps beside a model.
+
+    That file's contents come too, if they are about this architecture.
+    """
+    config = read_model_json(str(file.parent), "config.json") or {}
+    name = asked or (file.stem if timm.is_model(file.stem) else config.get("architecture"))
+    if not name:
+        raise UserError(
+            f"--teacher {file}: its architecture is unknown. Give --teacher-architecture with a "
+            "timm name, name the file after one, or put the model's config.json beside it"
+        )
+    return name, config if config.get("architecture") == name.partition(".")[0] else {}
 
 
-def load_backbone_file(file: Path, architecture: str, side: int) -> Normalised:
-    backbone = create_backbone(architecture, side, "--teacher-architecture", pretrained=False)
+def load_backbone_file(
+    file: Path, architecture: str, config: dict[str, Any], side: int
+) -> Normalised:
+    """Every weight of the file must have its place, except those of the class layer."""
+    arguments = {k: v for k, v in config.get("model_args", {}).items() if k != "num_classes"}
+    if "global_pool" in config:
+        arguments.setdefault("global_pool", config["global_pool"])
+    if "img_size" in arguments:
+        arguments["img_size"] = side
+    model = create_backbone(architecture, side, "--teacher-architecture", False, **arguments)
     weights, _ = read_tensors(file)
-    network: Any = backbone.network
+    network: Any = model.network
     # An architecture's own filter fits position embeddings to the input size.
     adapt = getattr(inspect.getmodule(type(network)), "checkpoint_filter_fn", lambda w, _: w)
+    heads = network.pretrained_cfg.get("classifier") or ()
+    heads = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
     try:
-        missing = network.load_state_dict(adapt(weights, network), strict=False).missing_keys
-    except (RuntimeError, KeyError) as error:
-        missing = [str(error).splitlines()[-1].strip()]
-    if missing:
+        missing, unexpected = network.load_state_dict(adapt(weights, network), strict=False)
+        misfits = [f"it lacks {name}" for name in missing]
+        misfits += [f"{name} has no place" for name in unexpected if not name.startswith(heads)]
+    except (RuntimeError, KeyError, ValueError) as error:
+        misfits = [str(error).splitlines()[-1].strip()]
+    if misfits:
         raise UserError(
-            f"--teacher {file} does not hold the weights of {architecture} ({missing[0]}); "
-            "check --teacher-architecture"
+            f"--teacher {file} does not hold the weights of {architecture} ({misfits[0]}); "
+            "check --teacher-architecture, or put the model's config.json beside it"
         )
-    return backbone
+    published = network.pretrained_cfg | config.get("pretrained_cfg", {})
+    return Normalised(network, published["mean"], published["std"])

@@ -8,7 +8,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from tutelage._runtime.progress import say
-from tutelage.errors import UserError
+from tutelage.errors import UserError, first_line
 from tutelage.models.hub import hub_file, read_model_json
 from tutelage.models.normalised import Normalised
 
@@ -53,9 +53,7 @@ def load_transformers_model(place: str) -> Normalised:
             local_files_only=hub_file(place, "model.safetensors", download=False) is not None,
         )
     except Exception as error:  # The hub's client and the loaders raise many unrelated types.
-        raise UserError(
-            f"--teacher {place} cannot be loaded: {str(error).splitlines()[0]}"
-        ) from error
+        raise UserError(f"--teacher {place} cannot be loaded: {first_line(error)}") from error
     finally:
         logging.set_verbosity(verbosity)
     # A classifier's weights may lack the pooling layer, which would then be a random one.

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from tutelage._runtime.progress import some_names
 from tutelage.runs.summary import Arm, Comparison, ModelFigures, Summary
 
 UNKNOWN = "n/a"
@@ -9,7 +10,6 @@ UNEQUAL = 1.5
 """The commonest class's size, as a multiple of the rarest's."""
 NEAR_GUESSING = 0.05
 FAR_BELOW_TEACHER = 0.1
-MOST_NAMES = 5
 
 
 def percent(share: float | None) -> str:
@@ -94,11 +94,6 @@ def has_seen_the_data(unseen_accuracy: float) -> str:
         "has seen those before, or they are unlike the rest, so it is trusted less and cannot "
         "check their labels."
     )
-
-
-def some_names(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(map(repr, names[:MOST_NAMES])) + more
 
 
 def _times(ratio: float, above: str, below: str) -> str:

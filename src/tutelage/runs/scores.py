@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tutelage.data.spreadsheet import write_table
+from tutelage.data.tables.safe_csv import write_table
 from tutelage._runtime.files import replacing
 from tutelage._runtime.progress import say
 from tutelage.data.entry import Entry

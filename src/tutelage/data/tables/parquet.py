@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -18,53 +17,67 @@ from PIL import Image
 from tutelage._runtime.cached_files import cached
 from tutelage._runtime.files import cache_folder, replacing
 from tutelage._runtime.progress import progress
+from tutelage.data.tables.table import Table, cell_text
 from tutelage.errors import UserError
 
 IMAGES_PER_BATCH = 64
 READ_BUFFER_BYTES = 1 << 20
+BINARY_TYPES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
-def read_rows(file: Path, with_difficulty: bool = False) -> Iterator[dict[str, str]]:
-    """Each row's `path` and `label` as text, with its `split` and `difficulty` if there are any.
+def is_parquet(file: Path) -> bool:
+    return file.suffix.lower() in (".parquet", ".parq", ".pq")
 
-    The path is empty where the table gives none, and beside the point where it holds the image.
-    """
+
+def read_table(file: Path, name: str = "") -> Table:
+    """Its plain columns, with class numbers as their names. Packed images are called `name#ROW`."""
     with _opened(file) as table:
-        schema = table.schema_arrow
-        image, label = _image_column(schema), _label_column(file, schema)
-        packs = image is not None and pa.types.is_struct(schema.field(image).type)
-        has_path = packs and "path" in schema.field(image).type.names
-        columns = {
-            "path": f"{image}.path" if has_path else _column(schema, "path"),
-            "label": label,
-            "split": _column(schema, "split"),
-            "group": _column(schema, "group"),
-            "difficulty": _column(schema, "difficulty") if with_difficulty else None,
-        }
-        if not image and not columns["path"]:
-            raise _no_column(file, schema, "'path' or image")
-        if with_difficulty and not columns["difficulty"]:
-            raise _no_column(file, schema, "'difficulty'")
-        present = {key: name for key, name in columns.items() if name}
-        cells = table.read(list(present.values())).flatten()
-        values = {key: cells[name].to_pylist() for key, name in present.items()}
+        schema, count = table.schema_arrow, table.metadata.num_rows
+        image = _image_column(schema)
+        wanted = {field.name: field.name for field in schema if _is_plain(field.type)}
+        kind = schema.field(image).type if image else None
+        if (
+            kind
+            and pa.types.is_struct(kind)
+            and "path" in kind.names
+            and not _column(schema, "path")
+        ):
+            wanted["path"] = f"{image}.path"
+        cells = table.read(list(wanted.values())).flatten()
+        values = {header: cells[column].to_pylist() for header, column in wanted.items()}
+    features = _features(schema)
+    declared = [key for key in values if features.get(key, {}).get("_type") == "ClassLabel"]
+    for header in values:
+        names = features.get(header, {}).get("names")
+        if names or (image and "label" in header.casefold()):
+            values[header] = [_class(file, *cell, names) for cell in enumerate(values[header])]
+    rows = [[cell_text(column[row]) for column in values.values()] for row in range(count)]
+    packed = {row: (f"{name or file}#{row}", image) for row, image in unpack(file).items()}
+    places = [list(values).index(header) for header in declared]
+    return Table(file, list(values), rows, list(range(count)), packed, places)
 
-    names = _features(schema).get(label, {}).get("names")
-    for row, found in enumerate(zip(*values.values(), strict=True)):
-        record = {"path": None} | dict(zip(values, found, strict=True))
-        number = record["label"]
-        if number == -1 and (names or packs):
-            record["label"] = None
-        elif names and isinstance(number, int):
-            if not 0 <= number < len(names):
-                raise UserError(
-                    f"{file}, row {row}: label {number} is not among its {len(names)} class "
-                    "names. Correct it, or use -1 for an unlabelled image."
-                )
-            record["label"] = names[number]
-        if isinstance(record["label"], float) and math.isnan(record["label"]):
-            record["label"] = None  # How pandas writes a gap among numbers.
-        yield {key: "" if value is None else str(value) for key, value in record.items()}
+
+def _is_plain(kind: pa.DataType) -> bool:
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.types.is_integer(kind.value_type) or pa.types.is_string(kind.value_type)
+    return not pa.types.is_nested(kind) and kind not in BINARY_TYPES
+
+
+def _class(file: Path, row: int, value: Any, names: list[str] | None) -> Any:
+    if isinstance(value, list) and len(value) > 1:
+        raise UserError(
+            f"{file}, row {row} holds several values as its label. Give each image one."
+        )
+    if value == -1:
+        return None
+    if not (names and isinstance(value, int)):
+        return value
+    if not 0 <= value < len(names):
+        raise UserError(
+            f"{file}, row {row}: label {value} is not among its {len(names)} class names. "
+            "Correct it, or use -1 for an unlabelled image."
+        )
+    return names[value]
 
 
 def unpack(file: Path) -> dict[int, str]:
@@ -144,30 +157,9 @@ def _image_column(schema: pa.Schema) -> str | None:
     for field in schema:
         is_named = field.name.strip().casefold() in ("image", "img", "image_bytes", "bytes")
         is_struct = pa.types.is_struct(field.type) and "bytes" in field.type.names
-        is_binary = field.type in (pa.binary(), pa.large_binary(), pa.binary_view())
+        is_binary = field.type in BINARY_TYPES
         if is_named and (is_struct or is_binary):
             return field.name
         if is_struct and _features(schema).get(field.name, {}).get("_type", "Image") == "Image":
             candidates.append(field.name)
     return next(iter(candidates), None)
-
-
-def _label_column(file: Path, schema: pa.Schema) -> str:
-    declared = [
-        name
-        for name, feature in _features(schema).items()
-        if feature.get("_type") == "ClassLabel" and name in schema.names
-    ]
-    name = _column(schema, "label") or _column(schema, "fine_label")
-    name = name or (declared[0] if len(declared) == 1 else _column(schema, "labels"))
-    if name is None:
-        raise _no_column(file, schema, "'label'")
-    if pa.types.is_nested(schema.field(name).type):
-        raise UserError(f"{file}: {name!r} holds several values a row. Give each image one label.")
-    return name
-
-
-def _no_column(file: Path, schema: pa.Schema, wanted: str) -> UserError:
-    return UserError(
-        f"{file} has no {wanted} column, only {', '.join(schema.names)}. Add one, or rename one."
-    )

@@ -1,0 +1,95 @@
+"""From labels as they were typed to classes."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from tutelage._runtime.progress import say, some_names
+from tutelage.data.entry import Entry
+from tutelage.errors import UserError
+
+MOST_CLASSES = 25_000
+LONGEST_SYMBOL = 2
+"""In names this short, case tells classes apart: `A` and `a`."""
+
+
+class Labelling:
+    """Spellings that differ only in case, width, spaces or invisible characters are one class.
+
+    A label that lists several classes is none.
+    """
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        typed = Counter(entry.label for entry in entries if entry.label)
+        self.spellings: dict[str, list[str]] = defaultdict(list)
+        for label in sorted(typed, key=lambda label: (-typed[label], label)):
+            self.spellings[_plain(label)].append(label)
+        self.spellings.pop("", None)
+        self.sizes = {
+            plain: sum(map(typed.__getitem__, own)) for plain, own in self.spellings.items()
+        }
+        self.several = _lists_of_classes(self.sizes)
+        single = [own for plain, own in self.spellings.items() if plain not in self.several]
+        if len(single) > MOST_CLASSES:
+            raise UserError(
+                f"there are {len(single):,} classes and the limit is {MOST_CLASSES:,}; "
+                "check that the labels are class names, not ids of single images"
+            )
+        self.classes = sorted(own[0] for own in single)
+        number = {name: place for place, name in enumerate(self.classes)}
+        self._numbers = {label: number[own[0]] for own in single for label in own}
+
+    def number(self, entry: Entry) -> int:
+        return self._numbers.get(entry.label, -1)
+
+    def lists_several(self, entry: Entry) -> bool:
+        return bool(self.several) and _plain(entry.label) in self.several
+
+    def say_oddities(self) -> None:
+        if merged := [own for own in self.spellings.values() if len(own) > 1]:
+            shown = "; ".join(" = ".join(map(repr, own[:4])) for own in merged[:3])
+            say(f"Read as one class each, in {len(merged):,} cases: {shown}")
+        alike = defaultdict(list)
+        for name in self.classes:
+            if len(name) > LONGEST_SYMBOL and not re.fullmatch(r"[\d.,-]+", name):
+                alike[re.sub(r"[\s_.-]|e?s$|e$", "", _plain(name))].append(name)
+        if pairs := [" and ".join(map(repr, own)) for own in alike.values() if len(own) > 1]:
+            say(f"These classes are named alike, and are kept apart: {'; '.join(pairs[:5])}")
+        strays = [name for name in self.classes if self.sizes[_plain(name)] == 1]
+        if 0 < len(strays) < len(self.classes) / 2:
+            say(f"These classes have one image each, and may be slips: {some_names(strays)}")
+
+
+def require_training_images(classes: Sequence[str], numbers: Iterable[int]) -> None:
+    trained = set(numbers)
+    if untrained := [name for number, name in enumerate(classes) if number not in trained]:
+        raise UserError(
+            f"no training image for class {some_names(untrained)}. Every class needs one that is "
+            "readable and not also in another split: add some, or correct or remove the class"
+        )
+    if len(classes) < 2:
+        found = f"only one class, {classes[0]!r}" if classes else "no labels"
+        raise UserError(f"the data has {found}; a classifier needs at least two classes")
+
+
+def _plain(label: str) -> str:
+    # A joiner is invisible too, but spells words in Persian and builds emoji.
+    visible = " ".join(re.sub("[\u200b\u200e\u200f\u2060\ufeff\u00ad]", "", label).split())
+    is_symbol = len(visible) <= LONGEST_SYMBOL
+    return visible if is_symbol else unicodedata.normalize("NFKC", visible).casefold()
+
+
+def _lists_of_classes(sizes: dict[str, int]) -> set[str]:
+    """`cat truck` beside `cat` and `truck`. One common `orange juice` is a class of its own."""
+    rarest = {}
+    for label in sizes:
+        for separator in (r"\s*[,;|+&]\s*", r"\s+"):
+            parts = [_plain(part.strip("'\"")) for part in re.split(separator, label.strip("[]"))]
+            if len(parts) > 1 and all(part in sizes for part in parts):
+                rarest[label] = min(map(sizes.__getitem__, parts))
+    return {
+        label
+        for label, size in rarest.items()
+        if len(rarest) > 1 or 2 * sizes[label] < size or re.search("[,;|]", label)
+    }
