@@ -106,6 +106,7 @@ def compare(
     reference: str | None = None,
     held_out: Literal["val", "test"] | None = None,
     workers: int | None = None,
+    equal_time: Annotated[bool, Parameter(negative=())] = False,
     config: Path | None = None,
     options: Options = None,
 ) -> None:
@@ -130,6 +131,8 @@ def compare(
         The split that decides. By default test if there is one. Use val to choose settings.
     workers
         How many runs go side by side. By default one a core, or 4 on a GPU.
+    equal_time
+        Also run each quicker arm for as long as the slowest takes, its teacher included.
     config
         A TOML file of settings and arms, which options override.
     """
@@ -141,6 +144,7 @@ def compare(
         reference=reference,
         held_out=held_out,
         workers=workers,
+        equal_time=equal_time,
         config=config,
         **_given(source, options),
     )

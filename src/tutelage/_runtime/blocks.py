@@ -39,3 +39,9 @@ def _allocate(shape: tuple[int, ...], dtype: np.dtype) -> Tensor:
     require_room(cache_folder(), size)
     with tempfile.TemporaryFile(dir=cache_folder()) as file:
         return torch.from_numpy(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def kept_on(device: torch.device, table: Tensor) -> Tensor:
+    """A table that is read again and again goes to a GPU once, if it fits there with ease."""
+    fits = device.type == "cuda" and 4 * table.nbytes < torch.cuda.mem_get_info(device)[0]
+    return table.to(device) if fits else table

@@ -1,12 +1,14 @@
 """bfloat16, where the hardware has it. Emulated, it is many times slower than float32."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import torch
-from torch import nn
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 
 @cache
@@ -16,16 +18,37 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def trains_in_bfloat16(model: nn.Module, device: torch.device) -> bool:
-    """On a CPU, the gradients of depthwise convolutions take longer in bfloat16."""
-    depthwise = any(isinstance(part, nn.Conv2d) and part.groups > 1 for part in model.modules())
-    return has_bfloat16(device) and not (depthwise and device.type == "cpu")
+@contextmanager
+def mixed_precision(device: torch.device, enabled: bool = True) -> Iterator[None]:
+    if not (enabled and has_bfloat16(device)):
+        yield
+    elif device.type == "cpu" and torch.is_grad_enabled():
+        with torch.autocast("cpu", torch.bfloat16), _QuickConvolutions():
+            yield
+    else:
+        with torch.autocast(device.type, torch.bfloat16):
+            yield
 
 
-def mixed_precision(device: torch.device, enabled: bool = True) -> AbstractContextManager[Any]:
-    if enabled and has_bfloat16(device):
-        return torch.autocast(device.type, torch.bfloat16)
-    return nullcontext()
+class _QuickConvolutions(TorchFunctionMode):
+    """Goes around the two kinds of convolution whose bfloat16 gradients are slow on a CPU."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is torch.conv2d and len(args) == 7:
+            return _convolve(*args)
+        return function(*args, **kwargs or {})
+
+
+def _convolve(images: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
+    stride, padding, _, groups = geometry
+    if groups > 1 and (images.requires_grad or weight.requires_grad):
+        with torch.autocast("cpu", enabled=False):
+            return F.conv2d(images.float(), weight, bias, *geometry).bfloat16()
+    if weight.shape[2:] == (1, 1) == stride and padding == (0, 0) and groups == 1:
+        return F.linear(images.movedim(1, -1), weight.flatten(1), bias).movedim(-1, 1)
+    return F.conv2d(images, weight, bias, *geometry)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Runs every arm with every seed, on one teacher pass, and keeps each result as it comes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from tutelage.commands.preparation import Prepared, load_inputs, prepare, take_m
 from tutelage.commands.student_training import TrainingJob, make_job, train_student
 from tutelage.config.arms import Experiment, plan_experiment
 from tutelage.config.resolve import StudentChoice, check, uses_teacher
+from tutelage.config.settings import Settings
 from tutelage.errors import UserError
 from tutelage.process import tune_process
 from tutelage.report.compare_page import write_comparison_report
@@ -29,6 +30,7 @@ from tutelage.runs.statistics import paired_difference
 from tutelage.runs.summary import FORMAT, Arm, Comparison
 
 WORKERS_ON_A_GPU = 4
+SAME_TIME = 1.1
 
 
 class Trial(NamedTuple):
@@ -55,6 +57,7 @@ def compare(
     reference: str | None = None,
     held_out: str | None = None,
     workers: int | None = None,
+    equal_time: bool = False,
     config: str | Path | None = None,
     **options: Any,
 ) -> Comparison:
@@ -82,40 +85,67 @@ def compare(
         [a.scorer for a in asked.values()],
     )
     with locked(folder, experiment.shared.data):
-        inputs = load_inputs(experiment.shared, module, scorers, students, world)
+        shared = experiment.shared
+        for store in stores.values():
+            shared = resuming.with_teacher_size(store, shared)
+        inputs = load_inputs(shared, module, scorers, students, world)
         if held_out not in (None, "val", *{"test"}.intersection(inputs.images.given_splits)):
             raise UserError(f"--held-out {held_out}: the data has no such split")
         earlier = [resuming.earlier_splits(store, inputs, folder) for store in stores.values()]
         prepared = prepare(inputs, world, next(filter(None, earlier), None))
-        held_out = held_out or prepared.splits.held_out_name
+        split = held_out or prepared.splits.held_out_name
         watched = {"val": prepared.splits.val}
-        if held_out == "test":  # While settings are chosen on val, the test split stays unseen.
+        if split == "test":  # While settings are chosen on val, the test split stays unseen.
             watched["test"] = prepared.splits.test
-        if not len(watched[held_out]):
-            raise UserError(f"--held-out {held_out}: the data has no such split")
+        if not len(watched[split]):
+            raise UserError(f"--held-out {split}: the data has no such split")
 
-        trials = []
-        for name, store in stores.items():
-            job = make_job(resuming.decide(store, asked[name], prepared), prepared, watched)
-            for seed in experiment.seeds:
-                trials.append(Trial(name, replace(job, recipe=job.recipe.with_seed(seed)), store))
+        def run_arms(arms: Mapping[str, Settings]) -> list[Trial]:
+            trials = []
+            for name, settings in arms.items():
+                store = Run(folder / "arms" / name)
+                resuming.earlier_splits(store, inputs, folder)
+                job = make_job(resuming.decide(store, settings, prepared), prepared, watched)
+                seeded = (replace(job, recipe=job.recipe.with_seed(s)) for s in experiment.seeds)
+                trials += [Trial(name, each, store) for each in seeded]
+            _run_all(sorted(trials, key=lambda it: it.job.recipe.seed), split, world, workers)
+            return trials
+
         seconds = _longest_seconds(folder, prepared.seconds)
-        _run_all(sorted(trials, key=lambda trial: trial.job.recipe.seed), held_out, world, workers)
+        trials = run_arms(asked)
+        if equal_time:
+            measured = _gather(experiment, prepared, trials, split)
+            trials += run_arms(_given_equal_time(asked, measured, seconds["teacher"]))
 
         comparison: Comparison = {
             "format": FORMAT,
-            "held_out": held_out,
+            "held_out": split,
             "counts": prepared.counts(),
             "seeds": experiment.seeds,
             "reference": experiment.reference,
-            "teacher": describe_teacher(prepared, watched[held_out]),
+            "teacher": describe_teacher(prepared, watched[split]),
             "device": world.device.type,
             "seconds": seconds,
-            "arms": _gather(experiment, prepared, trials, held_out),
+            "arms": _gather(experiment, prepared, trials, split),
         }
         write_json(folder / "compare.json", comparison)
         write_comparison_report(folder)
     return comparison
+
+
+def _given_equal_time(
+    asked: Mapping[str, Settings], measured: Mapping[str, Arm], teacher_seconds: float
+) -> dict[str, Settings]:
+    """A twin of each quicker arm, with as many epochs as fit in the slowest arm's time."""
+    waits = {name: arm["uses_teacher"] * teacher_seconds for name, arm in measured.items()}
+    longest = max(waits[name] + arm["train_seconds"] for name, arm in measured.items())
+    twins = {}
+    for name, arm in measured.items():
+        before = arm["settings"]["epochs"]
+        epochs = round(before * (longest - waits[name]) / arm["train_seconds"])
+        if epochs > SAME_TIME * before:
+            twins[f"{name} at equal time"] = asked[name].model_copy(update={"epochs": epochs})
+    return twins
 
 
 def _longest_seconds(folder: Path, seconds: dict[str, float]) -> dict[str, float]:
@@ -166,7 +196,7 @@ def _gather(
     experiment: Experiment, prepared: Prepared, trials: list[Trial], split: str
 ) -> dict[str, Arm]:
     arms: dict[str, Arm] = {}
-    for name in experiment.arms:
+    for name in dict.fromkeys(trial.arm for trial in trials):
         own = [trial for trial in trials if trial.arm == name]
         recipe, results = own[0].job.recipe, [read_json(trial.result) for trial in own]
         watched = [f"{each}_accuracy" for each in own[0].job.watched]

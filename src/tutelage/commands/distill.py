@@ -2,6 +2,7 @@
 
 import time
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import joined
 from tutelage._runtime.tensor_file import write_tensors
 from tutelage.commands import resuming
+from tutelage.commands.forecast import expected_seconds
 from tutelage.commands.gallery import make_gallery
 from tutelage.commands.measurement import summarise
 from tutelage.commands.preparation import Inputs, load_inputs, prepare, take_module
@@ -25,6 +27,7 @@ from tutelage.export.onnx_file import export_onnx
 from tutelage.images.image_set import ImageSet
 from tutelage.models.students import Student, read_student
 from tutelage.report.run_page import write_report
+from tutelage.report.wording import duration, stage_in_words
 from tutelage.runs.folder import Run
 from tutelage.runs.ownership import locked, require_same_settings
 
@@ -53,7 +56,11 @@ def distill(
         locked(run.path, asked.data) if world.is_first else nullcontext(),
     ):
         inputs = load_inputs(
-            asked, module, [asked.scorer], lambda side: [resuming.student(run, asked, side)], world
+            resuming.with_teacher_size(run, asked),
+            module,
+            [asked.scorer],
+            lambda side: [resuming.student(run, asked, side)],
+            world,
         )
         splits = resuming.earlier_splits(run, inputs, run.path)
         if world.agree(run.is_finished and run.weights.exists()):
@@ -66,9 +73,13 @@ def distill(
             splits = None
             if world.is_first:
                 _start_again(run)
+        if world.is_first and not run.checkpoint.exists():
+            say(f"This should take about {duration(expected_seconds(inputs, asked, world))} more.")
         prepared = prepare(inputs, world, splits)
         recipe = world.agree(world.is_first and resuming.decide(run, asked, prepared))
         say(f"Curriculum {recipe.teaching.reason}")
+        if len(recipe.stages) > 1:
+            say(f"Stages: {'; '.join(stage_in_words(asdict(stage)) for stage in recipe.stages)}")
         if run.checkpoint.exists():
             say("Resuming from the last checkpoint")
         if world.is_first:

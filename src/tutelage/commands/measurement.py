@@ -3,6 +3,7 @@
 import platform
 import tempfile
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,8 @@ def summarise(
     answers = Classifier(run.onnx).classify(job.pixels, splits.held_out)
     confusions = Counter(zip(truth.tolist(), answers.tolist(), strict=True))
     positions = [plan.total * point // TRACE_POINTS for point in range(TRACE_POINTS)]
+    sides = [stage.image_side for stage in recipe.stages for _ in range(stage.steps)]
+    weight = recipe.teaching.objective.feature_weight
     teacher = describe_teacher(prepared)
     if prepared.inputs.teacher:
         teacher.update(_cost(prepared.inputs.teacher))
@@ -67,6 +70,9 @@ def summarise(
             "reason": recipe.teaching.reason,
             "pool": [plan.pool_size(position) / plan.size for position in positions],
             "temperature": [plan.temperature(position) for position in positions],
+            "image_side": [sides[len(sides) * at // TRACE_POINTS] for at in range(TRACE_POINTS)],
+            "feature_weight": [weight * (1 - at / TRACE_POINTS) for at in range(TRACE_POINTS)],
+            "stages": [asdict(stage) for stage in recipe.stages],
         },
         "history": record.history,
         "class_counts": {
@@ -89,7 +95,7 @@ def describe_teacher(prepared: Prepared, rows: np.ndarray | None = None) -> Teac
     rows = prepared.splits.held_out if rows is None else rows
     answers = by_rows(lambda some: lessons.logits[some].argmax(1), *lessons.logits.shape).numpy()
     return {
-        "name": Path(prepared.inputs.settings.teacher).name,
+        "name": Path(prepared.inputs.settings.teacher_name).name,
         "image_size": teacher.side,
         **figures_of(
             answers[rows], images.labels[rows], prepared.splits.groups[rows], len(images.classes)
@@ -118,7 +124,7 @@ def _cost(teacher: ImageTeacher) -> TeacherFigures:
         ):
             exported = Path(folder) / "teacher.onnx"
             try:
-                trace(teacher.module, teacher.side, any_batch=False).save(exported)
+                trace(teacher.module, teacher.side, exported, for_here=True)
                 latency = latency_ms(exported)
             except Exception as error:  # Not every model exports, and the run can do without.
                 say(f"The teacher's latency is unknown: its export failed ({type(error).__name__})")

@@ -29,6 +29,7 @@ from tutelage.images.scorers import Scorer, ScorerInputs, Scores
 from tutelage.images.store import typical_side
 from tutelage.images.symmetry import has_handedness
 from tutelage.models.image_teacher import ImageTeacher
+from tutelage.models.int8_teacher import sped_up
 from tutelage.models.students import FROM_SCRATCH, create_student
 from tutelage.models.teachers import adopt_teacher, frozen_teacher, load_teacher
 from tutelage.report import wording
@@ -52,7 +53,8 @@ class Inputs:
     stand_in: ImageTeacher | None
     """With no teacher, a pretrained student's features tell which images show one thing."""
     scorers: Collection[str]
-    trains_students: bool
+    students: Mapping[StudentChoice, bool]
+    """Whether each runs at smaller sides too."""
     seconds: float
 
     def located(self, asked: Settings) -> Settings:
@@ -60,7 +62,9 @@ class Inputs:
         places = {key: Path(place) for key in PATH_SETTINGS if (place := getattr(asked, key))}
         absolute = {key: str(place.absolute()) for key, place in places.items() if place.exists()}
         size = Settings(teacher_size=self.teacher.side) if self.teacher else Settings()
-        return asked.model_copy(update=absolute).over(size)
+        return (
+            asked.model_copy(update=absolute).over(size).over(Settings(teacher=asked.teacher_name))
+        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,14 @@ class Prepared:
         rows, labels = self.splits.train, self.images.labels
         handed = ask_handedness and has_handedness(self.images.views[student.side], rows, labels)
         unlabelled = float((labels[rows] < 0).mean())
-        return Findings(self.inputs.image_side, len(rows), unlabelled, handed, self.lessons)
+        return Findings(
+            self.inputs.image_side,
+            len(rows),
+            unlabelled,
+            handed,
+            self.lessons,
+            self.inputs.students[student],
+        )
 
     def counts(self) -> Counts:
         unlabeled = int((self.images.labels[self.splits.train] < 0).sum())
@@ -118,23 +129,29 @@ def load_inputs(
     began = time.perf_counter()
     entries = list_entries(settings, with_difficulty="column" in scorers)
     image_side = typical_side([entry.file for entry in entries if entry.split != "test"])
-    students, teacher, stand_in = sorted(set(choose_students(image_side))), None, None
+    students = dict.fromkeys(sorted(choose_students(image_side)), False)
+    teacher = stand_in = None
     with seeded(0):
         if module is not None:
             teacher = adopt_teacher(module, settings, image_side)
         elif settings.teacher != "none":
-            teacher = load_teacher(settings, image_side)
+            teacher = load_teacher(settings, image_side, len(entries))
         for scorer in _plug_ins(scorers).values():
             teacher = teacher and scorer.equip(teacher, settings)
-        for name, side in students:
+        for student in students:
+            name, side = student
             body = create_student(name, 2, side).body
+            students[student] = body.runs_at(side // 2)
+            if settings.start_size and not body.runs_at(settings.start_size):
+                raise UserError(f"--student {name} runs at one size alone; leave out --start-size")
             if not (teacher or stand_in or name in FROM_SCRATCH):
                 stand_in = frozen_teacher(body, side, side, f"--student {name}")
     sides = [side for _, side in students] + ([teacher.stored_side] if teacher else [])
     images = load_images(entries, sides, world)
     _require_usable(images, split_by_copies(images, settings.val_share), bool(students))
+    teacher = teacher and sped_up(teacher, world.device)
     seconds = time.perf_counter() - began
-    return Inputs(settings, images, image_side, teacher, stand_in, scorers, bool(students), seconds)
+    return Inputs(settings, images, image_side, teacher, stand_in, scorers, students, seconds)
 
 
 def _require_usable(images: ImageSet, splits: Splits, trains_students: bool) -> None:
@@ -163,7 +180,7 @@ def prepare(inputs: Inputs, world: World, splits: Splits | None = None) -> Prepa
         splits = split_by_look_alikes(
             images, seen_by.get(FEATURES), inputs.settings.val_share, world
         )
-        _require_usable(images, splits, inputs.trains_students)
+        _require_usable(images, splits, bool(inputs.students))
     say_splits(images, splits)
     lessons = file = None
     if teacher:

@@ -26,6 +26,11 @@ def student(run: Run, asked: Settings, image_side: int) -> StudentChoice:
     return choose_student(_stated(run, asked), image_side)
 
 
+def with_teacher_size(run: Run, asked: Settings) -> Settings:
+    size = _stated(run, asked).teacher_size
+    return asked.over(Settings(teacher_size=size))
+
+
 def _stated(run: Run, asked: Settings) -> Settings:
     """A run's config leaves nothing open."""
     return parse_settings(run.settings) if run.config.exists() else asked

@@ -1,5 +1,6 @@
 """One student's training: a recipe and its data, put into the loop."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from tutelage._runtime.devices import image_layout, seeded
+from tutelage._runtime.batching import chunks
+from tutelage._runtime.devices import image_layout, seeded, send
+from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
 from tutelage.commands.preparation import Prepared
 from tutelage.config.recipe import Recipe
+from tutelage.curriculum.ordering import order_samples
 from tutelage.curriculum.plan import Plan
-from tutelage.images.augment import to_input
+from tutelage.images.augment import resized, to_input
 from tutelage.images.feed import ImageFeed
 from tutelage.images.store import Pixels
 from tutelage.models.students import FROM_SCRATCH, WHITENED, Student, create_student, whiten_patches
@@ -23,8 +27,10 @@ from tutelage.training.objective import Targets, believed_classes
 from tutelage.training.optimizers import Optimizers
 from tutelage.training.planning import make_plan
 from tutelage.training.projection import ProjectedStudent
+from tutelage.training.solved_head import solve_head
 
 WHITENING_PIXELS = 2_000_000
+MOST_TO_SOLVE_HEAD = 2048
 
 
 @dataclass(frozen=True)
@@ -79,8 +85,9 @@ def train_student(
     job: TrainingJob, checkpoint: Path, world: World, on_epoch: Callable[[dict[str, float]], None]
 ) -> tuple[Student, Record]:
     with seeded(job.recipe.seed, world.device):
+        began = time.perf_counter()
         student, trainer = make_trainer(job, checkpoint, world)
-        record = trainer.run(on_epoch)
+        record = trainer.run(on_epoch, spent=time.perf_counter() - began)
     return student.eval(), record
 
 
@@ -95,12 +102,16 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
     if lessons and objective.feature_weight:
         model = ProjectedStudent(student, lessons, student.classifier)
     model.to(world.device, memory_format=image_layout(world.device))  # type: ignore[call-overload]
+    targets = Targets(objective, torch.from_numpy(job.labels), job.classes, lessons, job.rows)
+    if recipe.stages[0].solves_head and not checkpoint.exists():
+        _solve_head(job, student, model, targets, world.device)
     on_top = set(model.parameters()) - set(student.body.parameters())
-    new = () if recipe.student in FROM_SCRATCH else on_top
+    # A random head on a pretrained body has far to go, and a solved one does not.
+    haste = 1 if recipe.student in FROM_SCRATCH else 2 if recipe.stages[0].solves_head else 10
     return student, Trainer(
         model,
-        Optimizers(model, recipe.optimizer, recipe.learning_rate, new),
-        Targets(objective, torch.from_numpy(job.labels), job.classes, lessons, job.rows),
+        Optimizers(model, recipe.optimizer, recipe.learning_rate, dict.fromkeys(on_top, haste)),
+        targets,
         job.plan(),
         recipe.stages,
         ImageFeed(recipe, job.pixels, job.labels, job.rows, job.watched, student, world),
@@ -109,3 +120,22 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
         student.blocks(),
         recipe.teaching.revise,
     )
+
+
+@torch.no_grad()
+def _solve_head(
+    job: TrainingJob, student: Student, model: nn.Module, targets: Targets, device: torch.device
+) -> None:
+    """On some images of every class. Each rank works out the same."""
+    count = max(MOST_TO_SOLVE_HEAD, 4 * job.classes)
+    chosen = order_samples(np.zeros(len(job.rows)), job.believed, "balanced", job.recipe.seed)[
+        :count
+    ]
+    rows, side = job.rows[chosen], job.recipe.stages[0].image_side
+    student.eval()
+    with mixed_precision(device):
+        batches = (resized(send(job.pixels[ids], device), side) for ids in chunks(rows, 16))
+        features = torch.cat([student.body(images) for images in batches])
+    projection = model.projection if isinstance(model, ProjectedStudent) else None
+    wanted = None if targets.features is None else send(targets.features[rows], device)
+    solve_head(features, send(job.believed[chosen], device), student.classifier, projection, wanted)

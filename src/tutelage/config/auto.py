@@ -8,10 +8,14 @@ from tutelage.config.settings import Settings
 from tutelage.teacher.lessons import Lessons
 
 FEATURE_WEIGHT = 10.0
-NOISY_FEATURE_WEIGHT = 25.0
-"""Wrong labels blur the teacher's answers, but not its features."""
-TEACHERS_SHARE = 0.5
-"""The most of the loss on a labelled image that goes to the teacher's answer."""
+FULL_WEIGHTS = {
+    (False, False): (0.5, FEATURE_WEIGHT),
+    (False, True): (0.5, 25.0),
+    (True, False): (0.3, 2.0),
+    (True, True): (0.5, 4.0),
+}
+"""By whether the student is pretrained and the labels noisy: the teacher's share of a labelled
+image's loss, and the weight of its features, which wrong labels do not blur."""
 SKILL_TO_TRUST = ((0.5, 0.9), (0.0, 1.0))
 NOISE_WORTH_RELABELLING = 0.03
 TRUST_TO_MEND_LABELS = 0.8
@@ -19,7 +23,9 @@ TRUST_TO_MEND_LABELS = 0.8
 LEAST_EPOCHS_TO_PACE = 3
 
 
-def choose_auto(lessons: Lessons, unlabelled_share: float, asked: Settings) -> tuple[Settings, str]:
+def choose_auto(
+    lessons: Lessons, unlabelled_share: float, asked: Settings, pretrained: bool = False
+) -> tuple[Settings, str]:
     """Settings, and the reasons for them in one line."""
     epochs, classes = asked.epochs or 1, lessons.logits.shape[1]
     accuracy, finding = _judge_teacher(lessons)
@@ -27,12 +33,15 @@ def choose_auto(lessons: Lessons, unlabelled_share: float, asked: Settings) -> t
     trust = round(float(np.interp(skill, *SKILL_TO_TRUST)), 1)
     relabel = lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
     noisy = relabel or (lessons.noise_interval or (0,))[0] > NOISE_WORTH_RELABELLING
+    share, feature_weight = FULL_WEIGHTS[pretrained, noisy]
     choices: dict[str, Any] = {
-        "alpha": round(1 - TEACHERS_SHARE * trust, 2),
+        "alpha": round(1 - share * trust, 2),
         "temperature": 1.0,
-        "feature_weight": (NOISY_FEATURE_WEIGHT if noisy else FEATURE_WEIGHT) * trust,
+        "feature_weight": round(feature_weight * trust, 2),
         "relabel": relabel,
-        "revise": epochs > 1 and (not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)),
+        "revise": not pretrained
+        and epochs > 1
+        and (not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)),
     }
     reasons = [f"the teacher {finding}, so it gets {trust:.0%} of its full weight"]
     reasons.append(describe_labels(lessons))

@@ -18,6 +18,7 @@ class Objective:
     feature_weight: float
     relabel: bool
     lift_rare: bool
+    smoothing: float
 
     @property
     def reads_teachers_answers(self) -> bool:
@@ -42,6 +43,11 @@ class Stage:
     image_side: int
     frozen: float
     """The share of the body's blocks, from the first on, that do not learn."""
+
+    @property
+    def solves_head(self) -> bool:
+        """A stage of no steps fits the layers above the body in closed form."""
+        return self.steps == 0
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,9 @@ class Recipe:
         teaching, curriculum = self.teaching, self.teaching.curriculum
         decided: dict[str, Any] = asdict(teaching.objective) | {
             "image_size": self.image_side,
+            "start_size": self.stages[0].image_side,
+            "frozen": self.stages[-1].frozen,
+            "solve_head": self.stages[0].solves_head,
             "curriculum": teaching.preset,
             "revise": teaching.revise,
             "pacing": curriculum.pacing or "none",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from tutelage.config.efforts import EFFORTS
 from tutelage.config.methods import IMAGE_SCORERS, OPTIMIZERS, load_method
 from tutelage.config.recipe import Recipe, Stage, Teaching
 from tutelage.config.settings import Settings
@@ -16,10 +17,16 @@ from tutelage.models.students import FROM_SCRATCH
 from tutelage.teacher.lessons import Lessons
 
 LARGEST_SMALL_IMAGE = 64
-PHOTO_STUDENT = "mobilenetv4_conv_small.e2400_r224_in1k"
 PHOTO_SIDE = 224
-FROZEN_SHARE = 0.3
-"""A pretrained student's first blocks suit any image, and are the slowest to train."""
+FROZEN_SHARE = 0.65
+"""A pretrained student's first blocks suit most images, and take most of the time to train."""
+SMOOTHING = 0.1
+START_SHARE = 160 / 224
+"""The first stage's side, as a share of the last's."""
+LEAST_START = 96
+LAST_STAGE = 0.2
+"""The share of the steps that are at the shipped side."""
+EPOCHS = (3, 30)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Findings:
     unlabelled_share: float = 0.0
     has_handedness: bool = False
     lessons: Lessons | None = None
+    any_side: bool = True
+    """Whether the student runs at other sides than its own."""
 
 
 class StudentChoice(NamedTuple):
@@ -42,7 +51,9 @@ def choose_student(asked: Settings, image_side: int) -> StudentChoice:
     """From the images' size alone, since decoding them waits for it."""
     name = asked.student
     if name == "auto":
-        name = "small" if (asked.image_size or image_side) <= LARGEST_SMALL_IMAGE else PHOTO_STUDENT
+        effort = EFFORTS[asked.effort]
+        is_small = (asked.image_size or image_side) <= LARGEST_SMALL_IMAGE
+        name = effort.small_student if is_small else effort.photo_student
     if name in FROM_SCRATCH:
         return StudentChoice(name, asked.image_size or min(image_side, LARGEST_SMALL_IMAGE))
     return StudentChoice(name, asked.image_size or min(max(image_side, 96), PHOTO_SIDE))
@@ -50,12 +61,10 @@ def choose_student(asked: Settings, image_side: int) -> StudentChoice:
 
 def resolve(asked: Settings, findings: Findings) -> Recipe:
     name, side = choose_student(asked, findings.image_side)
-    if name in FROM_SCRATCH:
-        rate = OPTIMIZERS[asked.optimizer or "muon"].rate_from_scratch
-        usual = Settings(epochs=20, batch_size=128, optimizer="muon", learning_rate=rate)
-    else:
-        usual = Settings(epochs=12, batch_size=32, optimizer="adamw", learning_rate=0.0005)
-    chosen = asked.over(usual)
+    pretrained = name not in FROM_SCRATCH
+    chosen = asked.over(
+        _for_pretrained(asked, findings, side) if pretrained else _from_scratch(asked)
+    )
     assert chosen.epochs and chosen.batch_size
     # Larger shifts slow learning down, and pay only in a long run.
     moves = "shift" if chosen.epochs >= 10 else "nudge"
@@ -64,12 +73,40 @@ def resolve(asked: Settings, findings: Findings) -> Recipe:
         mirror=not findings.has_handedness and asked.augment != "none",
     )
     steps = chosen.epochs * math.ceil(findings.samples / chosen.batch_size)
-    decided = {
-        "student": name,
-        "stages": [Stage(steps, side, 0 if name in FROM_SCRATCH else FROZEN_SHARE)],
-        "teaching": choose_teaching(chosen, findings.lessons, findings.unlabelled_share),
-    }
+    teaching = choose_teaching(chosen, findings.lessons, findings.unlabelled_share, pretrained)
+    decided = {"student": name, "stages": _stages(chosen, steps, side), "teaching": teaching}
     return TypeAdapter(Recipe).validate_python(chosen.over(views).model_dump() | decided)
+
+
+def _from_scratch(asked: Settings) -> Settings:
+    rate = OPTIMIZERS[asked.optimizer or "muon"].rate_from_scratch
+    epochs = EFFORTS[asked.effort].small_epochs
+    return Settings(epochs=epochs, batch_size=128, optimizer="muon", learning_rate=rate, frozen=0)
+
+
+def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
+    """Only `auto` goes in stages, so that every other curriculum is its control."""
+    epochs = round(EFFORTS[asked.effort].photo_samples / findings.samples)
+    is_staged = asked.curriculum == "auto"
+    start = max(32 * round(START_SHARE * side / 32), LEAST_START)
+    return Settings(
+        epochs=min(max(epochs, EPOCHS[0]), EPOCHS[1]),
+        batch_size=32,
+        optimizer="adamw",
+        learning_rate=0.0005,
+        frozen=FROZEN_SHARE,
+        smoothing=SMOOTHING if asked.loss is None else 0,
+        solve_head=is_staged,
+        start_size=start if is_staged and start < side and findings.any_side else None,
+    )
+
+
+def _stages(chosen: Settings, steps: int, side: int) -> list[Stage]:
+    start, frozen = chosen.start_size or side, chosen.frozen or 0
+    early = 0 if start == side else min(round((1 - LAST_STAGE) * steps), steps - 1)
+    stages = [Stage(0, start, frozen=1)] if chosen.solve_head else []
+    stages += [Stage(early, start, frozen)] if early else []
+    return [*stages, Stage(steps - early, side, frozen)]
 
 
 def uses_teacher(teaching: Teaching, scorer: str) -> bool:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from tutelage.config.efforts import EFFORTS
 from tutelage.config.methods import AUGMENTATIONS, IMAGE_SCORERS, LESSON_SCORERS, LOSSES, OPTIMIZERS
 from tutelage.curriculum.pacing import PACINGS, SCHEDULES
 from tutelage.curriculum.presets import CURRICULA
 from tutelage.errors import UserError
 
-DEFAULT_TEACHER = "vit_small_patch14_dinov2.lvd142m"
 MODULE_PREFIX = "module:"
 """Starts the recorded name of a teacher that was given as an `nn.Module`."""
 PATH_SETTINGS = ("data", "root", "test", "unlabeled", "teacher")
@@ -25,6 +25,7 @@ Positive = Annotated[float, Field(gt=0)]
 Side = Annotated[int, Field(ge=16, le=2048)]
 
 if TYPE_CHECKING:
+    EffortName = str
     CurriculumName = str
     PacingName = str
     ScheduleName = str
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     OptimizerName = str
     AugmentationName = str
 else:  # Each registry's names, for validation and for --help.
+    EffortName = Literal[*EFFORTS]
     CurriculumName = Literal["auto", *CURRICULA]
     PacingName = Literal["none", *PACINGS]
     ScheduleName = Literal[*SCHEDULES]
@@ -62,7 +64,10 @@ class Settings(BaseModel):
     val_share: Annotated[float, Field(ge=0, le=0.5)] | None = None
     """The share to hold out if there is no validation split. By default 10%, up to 2,000 images."""
 
-    teacher: Place = DEFAULT_TEACHER
+    effort: EffortName = "medium"
+    """How much time to spend. It chooses the teacher, the student and the epochs."""
+
+    teacher: Place | None = None
     """A timm name, hf-hub:OWNER/NAME, a saved model's folder or safetensors file, or none."""
     teacher_architecture: str | None = None
     """The timm architecture of a safetensors file that does not say."""
@@ -79,6 +84,12 @@ class Settings(BaseModel):
     """auto, vanilla, tiny, small, or a timm model."""
     image_size: Side | None = None
     """The student's input side in pixels."""
+    start_size: Side | None = None
+    """The side that training starts at, before it ends at the student's own."""
+    frozen: Share | None = None
+    """The share of the student's blocks, from the first on, that do not learn."""
+    solve_head: bool | None = None
+    """Start by fitting the student's last layer in closed form, on its frozen features."""
 
     curriculum: CurriculumName = "auto"
     """A preset of order, pacing and temperature schedule."""
@@ -103,6 +114,8 @@ class Settings(BaseModel):
     """The distillation loss. labels is cross-entropy alone."""
     alpha: Share | None = None
     """The labels' share of the kd and standardised losses."""
+    smoothing: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The share of each target that is spread evenly over the classes."""
     feature_weight: Annotated[float, Field(ge=0)] | None = None
     """The weight of matching the teacher's features, which fades to 0 over training."""
     relabel: bool | None = None
@@ -126,6 +139,10 @@ class Settings(BaseModel):
     """Fixes initial weights, order and augmentation. The splits do not depend on it."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
+
+    @property
+    def teacher_name(self) -> str:
+        return self.teacher or EFFORTS[self.effort].teacher
 
     def given(self) -> dict[str, Any]:
         """The settings that were stated, not defaulted."""
@@ -161,7 +178,17 @@ def read_config(path: str | Path | None) -> dict[str, Any]:
         table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UserError(f"--config {path} cannot be read as TOML: {error}") from None
-    return _normalised(table, Path(path).parent)
+    folder = Path(path).parent
+    if (folder / "fingerprint.txt").exists() and Path(path).name == "config.toml":
+        table = whole_config(table)
+    return _normalised(table, folder)
+
+
+def whole_config(stored: dict[str, Any]) -> dict[str, Any]:
+    """A run's config repeats the run, even if it was written before these settings existed."""
+    is_pretrained = stored.get("student") not in ("vanilla", "tiny", "small")
+    earlier = {"solve_head": False, "smoothing": 0.0, "frozen": 0.3 * is_pretrained}
+    return earlier | {"start_size": stored.get("image_size")} | stored
 
 
 def _normalised(table: dict[str, Any], folder: Path) -> dict[str, Any]:

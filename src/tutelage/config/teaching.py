@@ -16,11 +16,14 @@ TEXTBOOK = Settings(
     feature_weight=FEATURE_WEIGHT,
     relabel=False,
     lift_rare=False,
+    smoothing=0,
     revise=False,
 )
 
 
-def choose_teaching(asked: Settings, lessons: Lessons | None, unlabelled_share: float) -> Teaching:
+def choose_teaching(
+    asked: Settings, lessons: Lessons | None, unlabelled_share: float, pretrained: bool = False
+) -> Teaching:
     """What was asked outranks `auto`, which outranks the preset."""
     name, chosen = asked.curriculum, asked
     reason = f"{name}, as asked"
@@ -31,7 +34,7 @@ def choose_teaching(asked: Settings, lessons: Lessons | None, unlabelled_share: 
     elif asked.loss == "labels":
         chosen = asked.over(LABELS_ALONE)
     elif name == "auto":
-        advice, why = choose_auto(lessons, unlabelled_share, asked)
+        advice, why = choose_auto(lessons, unlabelled_share, asked, pretrained)
         chosen = asked.over(advice)
         overruled = [key for key, value in advice.given().items() if getattr(chosen, key) != value]
         reason = f"auto: {why}" + (f"; but {', '.join(overruled)} as asked" if overruled else "")

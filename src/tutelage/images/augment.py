@@ -40,15 +40,26 @@ shift: Augmentation = partial(_shift, share=1 / 16)
 
 def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) -> Tensor:
     """Mirror, and enlarge a window of 65 to 100% of each side."""
-    extent = 0.65 + 0.35 * chance[:, :2]
-    affine = np.zeros((len(pixels), 2, 3), np.float32)
-    affine[:, 0, 0] = np.where(mirrored, -extent[:, 0], extent[:, 0])
-    affine[:, 1, 1] = extent[:, 1]
-    affine[:, :, 2] = (1 - extent) * (2 * chance[:, 2:] - 1)
-    images = to_input(pixels)
-    grid = F.affine_grid(send(affine, images.device), [len(images), 3, side, side], False)
-    cropped = F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
-    return cropped.contiguous(memory_format=torch.channels_last)
+    stored = pixels.shape[1]
+    extents = np.rint(stored * (0.65 + 0.35 * chance[:, :2])).astype(int)
+    corners = np.rint((stored - extents) * chance[:, 2:]).astype(int)
+    windows = []
+    for image, (top, left), (height, width), flips in zip(
+        pixels, corners, extents, mirrored, strict=True
+    ):
+        window = _resize(image[None, top : top + height, left : left + width].contiguous(), side)
+        windows.append(window.flip(2) if flips else window)
+    return to_input(torch.cat(windows))
+
+
+def resized(pixels: Tensor, side: int) -> Tensor:
+    return to_input(_resize(pixels, side))
+
+
+def _resize(pixels: Tensor, side: int) -> Tensor:
+    """A CPU resizes bytes several times as fast as floats. Other devices resize only floats."""
+    images = (pixels if pixels.is_cpu else pixels.float()).permute(0, 3, 1, 2)
+    return F.interpolate(images, side, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
 
 
 def _move(pixels: Tensor, mirrored: np.ndarray, offsets: np.ndarray) -> Tensor:

@@ -45,6 +45,10 @@ class ImageTeacher:
         with mixed_precision(device, enabled=not self.is_users_own):
             return run_tapped(self.module, images, self.taps)
 
+    def features_of(self, images: Tensor) -> Tensor:
+        with mixed_precision(images.device, enabled=not self.is_users_own):
+            return self.module(images)
+
     def batch_size(self, device: torch.device) -> int:
         """On a CPU, a batch that stays in its caches is faster than a large one."""
         pixel_budget = 3e5 if device.type == "cpu" else 6e6

@@ -1,5 +1,6 @@
 """A network together with the normalisation that it was trained with."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 import torch
@@ -37,6 +38,11 @@ class Normalised(nn.Module):
             if any(not weight.requires_grad for weight in layer.parameters(recurse=False)):
                 layer.training = False
         return self
+
+    def runs_at(self, side: int) -> bool:
+        with suppress(SizeError):
+            return bool(self.feature_width(side, ""))
+        return False
 
     @torch.no_grad()
     def feature_width(self, side: int, name: str) -> int:

@@ -10,6 +10,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from tutelage._runtime.digests import digest, module_digest
+from tutelage.config.efforts import EFFORTS
 from tutelage.config.settings import MODULE_PREFIX, Settings
 from tutelage.errors import UserError
 from tutelage.models import timm_models, transformers_models
@@ -22,23 +23,25 @@ from tutelage.teacher.user_module import Call, main_output, probe
 USUAL_SIDE = 224
 
 
-def load_teacher(settings: Settings, image_side: int) -> ImageTeacher:
-    name = settings.teacher
+def load_teacher(settings: Settings, image_side: int, count: int = 1) -> ImageTeacher:
+    """`count` images are to be looked at."""
+    name = settings.teacher_name
     if name.startswith(MODULE_PREFIX):
         raise UserError(
             f"the teacher was a {name.removeprefix(MODULE_PREFIX)} given in Python; "
             "pass it again, as tutelage.distill(teacher=module)"
         )
+    largest = _affordable_side(settings, count)
     place = re.sub("^(hf[-_]hub|local-dir):", "", name)
     place = str(Path(place).expanduser()) if place.startswith("~") else place
     is_published = name.startswith(("hf-hub:", "hf_hub:")) or Path(place).is_dir()
     if is_published and transformers_models.is_saved_model(place):
         config = read_model_json(place, "config.json") or {}
-        side = settings.teacher_size or _transformers_side(config, image_side)
+        side = settings.teacher_size or _transformers_side(config, image_side, largest)
         model = transformers_models.load_transformers_model(place)
     else:
         model, side = _load_timm(
-            place if name.startswith("local-dir:") else name, settings, image_side
+            place if name.startswith("local-dir:") else name, settings, image_side, largest
         )
     return frozen_teacher(model, side, min(side, image_side), f"--teacher {name}")
 
@@ -88,14 +91,16 @@ class _MainOutput(nn.Module):
         return main_output(self.module(images))
 
 
-def _load_timm(name: str, settings: Settings, image_side: int) -> tuple[Normalised, int]:
+def _load_timm(
+    name: str, settings: Settings, image_side: int, largest: int
+) -> tuple[Normalised, int]:
     file = _weights_file(name)
     config: dict[str, Any] = {}
     if file:
         name, config = timm_models.architecture_of(file, settings.teacher_architecture)
     most = timm_models.describe(name, "--teacher")["input_size"][-1]
     patch = int(found[1]) if (found := re.search(r"patch(\d+)", name)) else 1
-    side = settings.teacher_size or _default_side(image_side, most, patch)
+    side = settings.teacher_size or _default_side(image_side, min(most, largest), patch)
 
     def load(side: int) -> tuple[Normalised, int]:
         if file:
@@ -126,14 +131,20 @@ def _weights_file(teacher: str) -> Path | None:
     return None
 
 
-def _transformers_side(config: dict[str, Any], image_side: int) -> int:
+def _transformers_side(config: dict[str, Any], image_side: int, largest: int = USUAL_SIDE) -> int:
     config = config.get("vision_config") or config
     most, patch = config.get("image_size"), config.get("patch_size")
     return _default_side(
         image_side,
-        most if isinstance(most, int) else USUAL_SIDE,
+        min(most, largest) if isinstance(most, int) else largest,
         patch if isinstance(patch, int) else 1,
     )
+
+
+def _affordable_side(settings: Settings, count: int) -> int:
+    """One of two, so that adding images seldom changes it and outdates the cache."""
+    effort = EFFORTS[settings.effort]
+    return USUAL_SIDE if count * USUAL_SIDE**2 <= effort.teacher_pixels else effort.least_side
 
 
 def _default_side(image_side: int, published: int = USUAL_SIDE, patch: int = 1) -> int:

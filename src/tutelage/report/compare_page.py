@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from tutelage._runtime.files import read_json, write_text
 from tutelage.report import plots
 from tutelage.report.templating import without_folders, write_page
@@ -11,6 +13,7 @@ from tutelage.runs.summary import Comparison
 def write_comparison_report(folder: Path) -> None:
     comparison: Comparison = read_json(folder / "compare.json")
     arms, split = comparison["arms"], comparison["held_out"]
+    teacher_seconds = comparison["seconds"]["teacher"]
     figures = {
         name: plots.curves({arm: arms[arm]["curves"][f"{key}_accuracy"] for arm in arms}, label)
         for name, key, label in (
@@ -18,6 +21,14 @@ def write_comparison_report(folder: Path) -> None:
             ("held-out", split, f"{split} accuracy"),
         )
     }
+    figures["time"] = plots.curves(
+        {name: arm["curves"][f"{split}_accuracy"] for name, arm in arms.items()},
+        f"{split} accuracy",
+        seconds={
+            name: np.mean(arm["curves"]["seconds"], 0) + arm["uses_teacher"] * teacher_seconds
+            for name, arm in arms.items()
+        },
+    )
     if gaps := {name: arm["difference"] for name, arm in arms.items() if "difference" in arm}:
         figures["differences"] = plots.differences(gaps, comparison["reference"])
     for name, svg in figures.items():

@@ -33,12 +33,23 @@ def _drawing(svg: io.BytesIO, x_label: str, y_label: str = "") -> Iterator[Axes]
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
 
 
-def curves(series: Mapping[str, Any], y_label: str, level: float | None = None) -> bytes:
-    """One line a name, from (seeds, epochs) values, in a band of one standard deviation."""
-    with _drawing(svg := io.BytesIO(), "epoch", y_label) as axes:
+def curves(
+    series: Mapping[str, Any],
+    y_label: str,
+    level: float | None = None,
+    seconds: Mapping[str, Any] | None = None,
+) -> bytes:
+    """One line a name, from (seeds, epochs) values, in a band of one standard deviation.
+
+    Given each line's `seconds`, they are drawn against those and not against epochs.
+    """
+    with _drawing(
+        svg := io.BytesIO(), "seconds, with the teacher's" if seconds else "epoch", y_label
+    ) as axes:
         for number, (name, runs) in enumerate(series.items()):
             values, colour = np.atleast_2d(runs), COLOURS[number % len(COLOURS)]
             epochs, mean = np.arange(1, values.shape[1] + 1), values.mean(0)
+            epochs = seconds[name] if seconds else epochs
             style = ".-" if number < len(COLOURS) else ".--"
             axes.plot(epochs, mean, style, color=colour, label=name)
             if len(values) > 1:

@@ -1,5 +1,7 @@
 """A run's report.html."""
 
+from collections.abc import Sequence
+
 from tutelage.report import plots
 from tutelage.report.templating import without_folders, write_page
 from tutelage.runs.folder import Run
@@ -13,7 +15,7 @@ LARGEST_MATRIX = 20
 
 def write_report(run: Run) -> None:
     summary, gallery = run.summary, run.gallery
-    history, course = summary["history"], summary["curriculum"]
+    history = summary["history"]
     accuracies = {
         name: [row[key] for row in history]
         for name, key in (("training", "train_accuracy"), ("validation", "val_accuracy"))
@@ -30,14 +32,29 @@ def write_report(run: Run) -> None:
             plots.curves(accuracies, "accuracy", summary["teacher"]["accuracy"]),
             plots.curves({"loss": [row["loss"] for row in history]}, "training loss"),
         ],
-        pool=plots.schedule(course["pool"], "share of the data in the pool", is_share=True),
-        temperature=plots.schedule(course["temperature"], "temperature"),
+        changes=_changes(summary, run.settings["loss"]),
         weakest_first=_weakest_first(summary["student"]["recall"])[:MOST_ROWS],
         mistakes=[row for row in summary["confusions"] if row[0] != row[1]][:MOST_CONFUSIONS],
         matrix=_matrix(summary),
         skipped=gallery["skipped"][:MOST_FILES],
         duplicates=gallery["duplicates"][:MOST_FILES],
     )
+
+
+def _changes(summary: Summary, loss: str) -> dict[str, bytes]:
+    """A plot of each thing that moved over the run, and of nothing that stood still."""
+    trace = summary["curriculum"]
+    series: dict[str, Sequence[float]] = {
+        "image side in pixels": trace["image_side"],
+        "share of the data in the pool": trace["pool"],
+        "temperature": [] if loss in ("labels", "dist") else trace["temperature"],
+        "weight of the teacher's features": trace["feature_weight"],
+    }
+    return {
+        name: plots.schedule(values, name, is_share=name.startswith("share"))
+        for name, values in series.items()
+        if len(set(values)) > 1
+    }
 
 
 def _weakest_first(recall: list[float | None]) -> list[int]:

@@ -1,6 +1,8 @@
 """Figures and verdicts as text, the same in the terminal and on the page."""
 
+from collections.abc import Mapping
 from statistics import fmean
+from typing import Any
 
 from tutelage._runtime.progress import some_names
 from tutelage.runs.summary import Arm, Comparison, ModelFigures, Summary
@@ -148,3 +150,10 @@ def teacher_time(comparison: Comparison) -> str:
         return "There was no teacher."
     spent = duration(comparison["seconds"]["teacher"])
     return f"The teacher took {spent}, once for all runs; any work that was cached before is free."
+
+
+def stage_in_words(stage: Mapping[str, Any]) -> str:
+    if not stage["steps"]:
+        return f"the head alone, solved in closed form at {stage['image_side']} px"
+    learning = f"the last {1 - stage['frozen']:.0%} of the blocks" if stage["frozen"] else "all"
+    return f"{stage['steps']:,} steps at {stage['image_side']} px, in which {learning} learn"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tutelage._runtime.files import read_json
+from tutelage.config.settings import whole_config
 from tutelage.errors import UserError
 from tutelage.runs import format1
 from tutelage.runs.summary import FORMAT, Gallery, Summary
@@ -62,4 +63,4 @@ class Run:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return tomllib.loads(self.config.read_text(encoding="utf-8"))
+        return whole_config(tomllib.loads(self.config.read_text(encoding="utf-8")))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tutelage._runtime.blocks import blocks, by_rows
+from tutelage._runtime.blocks import blocks, by_rows, kept_on
 from tutelage.curriculum.scorers import odds_against, rarity, to_ranks
 from tutelage.data.splits import Splits, assign_folds
 from tutelage.teacher.calibration import best_scale, is_near_chance, sample_of
@@ -17,7 +17,7 @@ from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
 from tutelage.teacher.review import Reviewer, predicted
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 3
+VERSION = 4
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
@@ -42,7 +42,7 @@ def fit_lessons(
     features = standardised(raw_features, train)
     neighbours = find_neighbours(features, train, labels, groups, device)
     given, rows = torch.from_numpy(labels), torch.from_numpy(labelled)
-    fitter = HeadFitter(features, given, torch.from_numpy(folds), classes, device)
+    fitter = HeadFitter(kept_on(device, features), given, torch.from_numpy(folds), classes, device)
     judged = rows if logits is not None else rows[fitter.folds[rows] >= 0]
     fits_head = logits is None
     # Halfway to equal classes: a rare class is not shrunk away, and a common one stays likelier.

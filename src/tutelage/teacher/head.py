@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tutelage._runtime.blocks import blocks, by_rows
+from tutelage._runtime.devices import send
 from tutelage._runtime.progress import progress
 from tutelage.data.splits import FOLDS
 from tutelage.teacher.calibration import best_scale, sample_of
@@ -15,6 +16,8 @@ from tutelage.teacher.calibration import best_scale, sample_of
 PENALTIES = (1e-1, 1e-2, 1e-3, 1e-4)
 """L2 penalties, tried from the strongest until held-out likelihood stops improving."""
 ITERATIONS = 20
+MOST_CLASSES_TO_ITERATE = 200
+"""With more, class means in whitened features do nearly as well, in a tenth of the time."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,10 @@ class HeadFitter:
         heads = torch.zeros(self.features.shape[1] + 1, self.classes, FOLDS, device=self.device)
         judged = sample_of(rows[self.folds[rows] >= 0], self.classes)
         best = (torch.inf, heads)
+        fit = self._fit if self.classes <= MOST_CLASSES_TO_ITERATE else self._solve
         with progress("Fitting the teacher's head", len(PENALTIES)) as advance:
             for penalty in PENALTIES:
-                heads = self._fit(heads, rows, weights, penalty)
+                heads = fit(heads, rows, weights, penalty)
                 logits = self._logits(heads, judged)
                 scale, loss = best_scale(logits, self.labels[judged], weights[judged])
                 if loss >= best[0]:
@@ -46,16 +50,40 @@ class HeadFitter:
     def _width(self) -> int:
         return self.features.shape[1] + self.classes * FOLDS
 
-    def _all_logits(self, heads: Tensor, rows: Tensor) -> Tensor:
-        inputs = self.features.index_select(0, rows).to(self.device).float()
-        return torch.addmm(heads[-1].flatten(), inputs, heads[:-1].flatten(1)).view(
-            len(rows), self.classes, FOLDS
-        )
+    def _inputs(self, rows: Tensor) -> Tensor:
+        return send(
+            self.features.index_select(0, send(rows, self.features.device)), self.device
+        ).float()
 
     def _logits(self, heads: Tensor, rows: Tensor) -> Tensor:
-        fold = self.folds[rows, None]
-        share = torch.where(fold < 0, 1 / FOLDS, (fold == torch.arange(FOLDS)).float())
-        return (self._all_logits(heads, rows) * share[:, None].to(self.device)).sum(2).cpu()
+        logits = torch.empty(len(rows), self.classes)
+        for fold in self.folds[rows].unique().tolist():
+            own, head = self.folds[rows] == fold, heads.mean(2) if fold < 0 else heads[:, :, fold]
+            logits[own] = torch.addmm(head[-1], self._inputs(rows[own]), head[:-1]).cpu()
+        return logits
+
+    def _solve(self, start: Tensor, rows: Tensor, weights: Tensor, penalty: float) -> Tensor:
+        """Linear discriminants, with the covariance shrunk towards the identity."""
+        width = self.features.shape[1]
+        sizes = start.new_zeros(FOLDS + 1, self.classes)
+        sums = start.new_zeros(FOLDS + 1, self.classes, width)
+        squares = start.new_zeros(FOLDS + 1, width, width)
+        for fold in range(-1, FOLDS):
+            for some in blocks(rows[self.folds[rows] == fold], width):
+                inputs = self._inputs(some)
+                labels, shares = (send(part[some], self.device) for part in (self.labels, weights))
+                sizes[fold].index_add_(0, labels, shares)
+                sums[fold].index_add_(0, labels, inputs * shares[:, None])
+                squares[fold] += (inputs * shares[:, None]).T @ inputs
+        heads = torch.empty_like(start)
+        for fold in range(FOLDS):
+            size, total, square = (part.sum(0) - part[fold] for part in (sizes, sums, squares))
+            means = total / size.clamp(min=1e-6)[:, None]
+            covariance = (square - means.T @ total) / size.sum()
+            covariance.diagonal().add_(10 * penalty**0.5 * covariance.diagonal().mean() + 1e-6)
+            directions = torch.linalg.solve(covariance, means.T) / width**0.5
+            heads[:-1, :, fold], heads[-1, :, fold] = directions, -(means.T * directions).sum(0) / 2
+        return heads
 
     @torch.enable_grad()
     def _fit(self, start: Tensor, rows: Tensor, weights: Tensor, penalty: float) -> Tensor:
@@ -79,7 +107,8 @@ class HeadFitter:
         return heads.detach()
 
     def _loss(self, heads: Tensor, rows: Tensor, shares: Tensor) -> Tensor:
-        labels = self.labels[rows, None].to(self.device).expand(-1, FOLDS)
-        losses = F.cross_entropy(self._all_logits(heads, rows), labels, reduction="none")
+        labels = send(self.labels[rows, None], self.device).expand(-1, FOLDS)
+        logits = torch.addmm(heads[-1].flatten(), self._inputs(rows), heads[:-1].flatten(1))
+        losses = F.cross_entropy(logits.view(len(rows), -1, FOLDS), labels, reduction="none")
         counted = (self.folds[rows, None] != torch.arange(FOLDS)) * shares[rows, None]
-        return (losses * counted.to(self.device)).sum()
+        return (losses * send(counted, self.device)).sum()

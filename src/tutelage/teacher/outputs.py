@@ -1,6 +1,6 @@
 """The teacher's pass: each sample once, and never again for the same teacher."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 import numpy as np
@@ -32,6 +32,10 @@ def teacher_outputs(teacher: Teacher, samples: Samples, world: World) -> dict[st
         _fill(caches, teacher, samples, world)
     world.wait()
     return {name: cache.read(samples.keys) for name, cache in caches.items()}
+
+
+def rows_to_compute(teacher: Teacher, keys: Sequence[bytes]) -> int:
+    return len(_caches(teacher, 0)[FEATURES].missing(keys))
 
 
 def _caches(teacher: Teacher, edition: int) -> dict[str, RowCache]:

@@ -16,7 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from tutelage._runtime.batching import prefetched
 from tutelage._runtime.devices import reseed, send
-from tutelage._runtime.precision import mixed_precision, trains_in_bfloat16
+from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.progress import progress
 from tutelage._runtime.ranks import World
 from tutelage.config.recipe import Stage
@@ -91,16 +91,19 @@ class Trainer:
         assert not spare, "the stages must fill whole epochs"
         if self.plan.size // self.steps_per_epoch < 2 * self.world.size:
             raise UserError("each process needs two samples a step; raise --batch-size")
-        self.mixed = trains_in_bfloat16(self.model, self.world.device)
         self.feedback = Feedback(self.plan, self.revise, self.targets.objective.relabel, self.world)
         saved = nn.ModuleDict({"model": self.model, "feedback": self.feedback})
         self.checkpoint = Checkpoint(self.checkpoint_file, saved, self.optimizers.parts)
         self._stage: Stage | None = None
         self._replica = self.model
 
-    def run(self, on_epoch: Callable[[dict[str, float]], None] = lambda row: None) -> Record:
-        record = Record(**self.checkpoint.restore() or {})
-        record.earlier_seconds = record.seconds
+    def run(
+        self, on_epoch: Callable[[dict[str, float]], None] = lambda row: None, spent: float = 0.0
+    ) -> Record:
+        """`spent` seconds went into making the model ready."""
+        saved = self.checkpoint.restore()
+        record = Record(**saved) if saved else Record(seconds=spent)
+        record.earlier_seconds = record.seconds if saved else 0.0
         with progress("Training", self.total_steps, record.step) as advance:
             for epoch in range(len(record.history), self.plan.epochs):
                 self._train_epoch(epoch, record, advance)
@@ -154,7 +157,7 @@ class Trainer:
         done, temperature = step.number / self.total_steps, self.plan.temperature(step.position)
         lesson = self.targets.lesson(rows, step.position, done, temperature).on(world.device)
         inputs = self.feed.inputs(step, raw)
-        with mixed_precision(world.device, self.mixed):
+        with mixed_precision(world.device):
             output = self._replica(inputs)
         loss = lesson.loss(output)
         # Ranks' gradients are averaged, and their shards may be uneven.

@@ -32,6 +32,7 @@ class Lesson(NamedTuple):
     teacher_features: Tensor | None
     handicap: Tensor | None
     """Added to each class's logit."""
+    smoothing: float = 0.0
 
     def loss(self, output: Any) -> Tensor:
         """The loss at this point of the run, averaged over the batch.
@@ -40,6 +41,9 @@ class Lesson(NamedTuple):
         """
         lesson = self.on(logits_of(output).device)
         loss = load_method(LOSSES, self.method, "loss")(lesson.student_logits(output), lesson)
+        if self.smoothing:  # Without the handicap, which would make a rare class the usual answer.
+            even = -losses.class_logits(logits_of(output)).log_softmax(1).mean()
+            loss = torch.lerp(loss, even, self.smoothing)
         if lesson.teacher_features is None:
             return loss
         if not isinstance(output, Answer):
@@ -121,6 +125,7 @@ class Targets:
             feature_weight=self.objective.feature_weight,
             teacher_features=None if self.features is None else self.features.index_select(0, ids),
             handicap=self.handicap,
+            smoothing=self.objective.smoothing,
         )
 
 

@@ -1,6 +1,6 @@
 """Optimisers and their learning-rate schedule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -59,10 +59,10 @@ class Optimizers:
     """`muon` drives the hidden convolutions with Muon, and all else with AdamW."""
 
     def __init__(
-        self, model: nn.Module, name: str, rate: float, new: Iterable[Tensor] = ()
+        self, model: nn.Module, name: str, rate: float, haste: Mapping[Tensor, float] | None = None
     ) -> None:
-        """`new` are layers on top of a pretrained network, which learn ten times as fast."""
-        self.decays, fresh = OPTIMIZERS[name].decays, set(new)
+        """`haste` multiplies the rate of some weights."""
+        self.decays, haste = OPTIMIZERS[name].decays, haste or {}
         groups: dict[tuple[float, float], list[Tensor]] = {}
         convolutions = []
         for weight in (weight for weight in model.parameters() if weight.requires_grad):
@@ -70,7 +70,7 @@ class Optimizers:
                 convolutions.append(weight)
             else:
                 decay = 0.01 if self.decays and weight.ndim > 1 else 0.0
-                groups.setdefault((rate * (10 if weight in fresh else 1), decay), []).append(weight)
+                groups.setdefault((rate * haste.get(weight, 1), decay), []).append(weight)
         adam_groups = [
             {"params": weights, "lr": lr, "weight_decay": decay}
             for (lr, decay), weights in groups.items()

@@ -1,0 +1,50 @@
+"""How long a run will take, from timing a few images."""
+
+import time
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from tutelage._runtime.devices import evaluating, image_layout, seeded
+from tutelage._runtime.precision import mixed_precision
+from tutelage._runtime.ranks import World
+from tutelage.commands.preparation import Inputs
+from tutelage.config.resolve import Findings, resolve
+from tutelage.config.settings import Settings
+from tutelage.models.students import create_student
+from tutelage.teacher.outputs import rows_to_compute
+
+BACKWARD_COST = 2.5
+"""Of the layers that learn, as a multiple of the forward pass."""
+SECONDS_TO_FINISH = 10
+
+
+def expected_seconds(inputs: Inputs, asked: Settings, world: World) -> float:
+    """From here to the end. It is seldom out by more than a half."""
+    images, teacher, device = inputs.images, inputs.teacher, world.device
+    recipe = resolve(
+        asked, Findings(inputs.image_side, int((images.given_splits == "train").sum()))
+    )
+    seconds = 0.0
+    if teacher and (missing := rows_to_compute(teacher, images.digests)):
+        with evaluating(teacher.module, device):
+            count = min(teacher.batch_size(device), missing)
+            seconds += missing / count * _timed(teacher.features_of, count, teacher.side, device)
+    with seeded(0):
+        student = create_student(recipe.student, 2, recipe.image_side, pretrained=False)
+    with evaluating(student, device), mixed_precision(device):
+        step = _timed(student, recipe.batch_size, recipe.image_side, device)
+    for stage in recipe.stages:
+        area = (stage.image_side / recipe.image_side) ** 2
+        seconds += stage.steps * step * area * (1 + BACKWARD_COST * (1 - stage.frozen))
+    return seconds / world.size + SECONDS_TO_FINISH
+
+
+def _timed(run: Callable[[Tensor], Tensor], count: int, side: int, device: torch.device) -> float:
+    images = torch.zeros(count, 3, side, side, device=device)
+    images = images.contiguous(memory_format=image_layout(device))
+    run(images).cpu()
+    began = time.perf_counter()
+    run(images).cpu()
+    return time.perf_counter() - began

@@ -1,0 +1,37 @@
+"""The first stage of a pretrained student: its new layers, in closed form on frozen features."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+RIDGE = 1.0
+"""The penalty, as a multiple of the features' mean variance."""
+
+
+@torch.no_grad()
+def solve_head(
+    features: Tensor,
+    labels: Tensor,
+    classifier: nn.Linear,
+    projection: nn.Linear | None = None,
+    teacher_features: Tensor | None = None,
+) -> None:
+    """Set the layers by ridge regression."""
+    classes = classifier.out_features
+    mean = features.float().mean(0)
+    centred = features.float() - mean
+    covariance = centred.T @ centred / len(centred)
+    covariance.diagonal().add_(RIDGE * covariance.diagonal().mean() + 1e-12)
+    factor = torch.linalg.cholesky(covariance)
+
+    def fit(layer: nn.Linear, targets: Tensor) -> None:
+        weight = torch.cholesky_solve(centred.T @ targets / len(targets), factor).T
+        layer.weight.copy_(weight)
+        layer.bias.copy_(targets.mean(0) - weight @ mean)
+
+    # Regression shrinks its answers, so a whole one is worth more than the logit of 90%.
+    fit(classifier, 1.5 * math.log(9 * classes) * F.one_hot(labels, classes).float())
+    if projection and teacher_features is not None:
+        fit(projection, teacher_features.float())
