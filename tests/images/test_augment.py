@@ -13,7 +13,7 @@ MIRRORED = np.array([False, True])
     ("name", "chance"), [("none", 0.9), ("nudge", 0.5), ("shift", 0.5), ("crop", 1.0)]
 )
 def test_at_its_neutral_setting_an_augmentation_only_mirrors(name, chance):
-    found = load_method(AUGMENTATIONS, name, "")(PIXELS, MIRRORED, np.full((2, 4), chance), 32)
+    found = load_method(AUGMENTATIONS, name, "")(PIXELS, MIRRORED, np.full((2, 6), chance), 32)
     plain = to_input(PIXELS)
     torch.testing.assert_close(found, torch.stack([plain[0], plain[1].flip(2)]), atol=1e-4, rtol=0)
     assert found.is_contiguous(memory_format=torch.channels_last)

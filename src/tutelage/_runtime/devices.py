@@ -38,9 +38,9 @@ def device_name(device: torch.device) -> str:
 
 
 def send(values: Tensor | np.ndarray, device: torch.device) -> Tensor:
-    """Only CUDA keeps a pinned source alive until a copy ends. MPS would read freed memory."""
+    """A pinned source stays alive until its copy ends, except on MPS, which would read it freed."""
     tensor = torch.as_tensor(values)
-    if device.type == "cuda" and tensor.is_cpu:
+    if tensor.is_cpu and device.type not in ("cpu", "mps"):
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from tutelage._runtime.blocks import by_rows
 from tutelage._runtime.cached_files import cached
 from tutelage._runtime.devices import evaluating
 from tutelage._runtime.digests import digest
@@ -26,6 +25,7 @@ from tutelage.models.image_teacher import ImageTeacher
 from tutelage.runs.folder import Run
 from tutelage.runs.statistics import figures_of
 from tutelage.runs.summary import FORMAT, Summary, TeacherFigures
+from tutelage.teacher.review import predicted
 from tutelage.training.loop import Record
 
 TRACE_POINTS = 100
@@ -93,7 +93,7 @@ def describe_teacher(prepared: Prepared, rows: np.ndarray | None = None) -> Teac
     if not (teacher and lessons):
         return {"name": "none", "accuracy": None}
     rows = prepared.splits.held_out if rows is None else rows
-    answers = by_rows(lambda some: lessons.logits[some].argmax(1), *lessons.logits.shape).numpy()
+    answers = predicted(lessons.logits).numpy()
     return {
         "name": Path(prepared.inputs.settings.teacher_name).name,
         "image_size": teacher.side,

@@ -19,6 +19,7 @@ class Objective:
     relabel: bool
     lift_rare: bool
     smoothing: float
+    balance: float
 
     @property
     def reads_teachers_answers(self) -> bool:

@@ -1,7 +1,7 @@
 """The one step from `Settings` to a `Recipe`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
@@ -27,6 +27,12 @@ LEAST_START = 96
 LAST_STAGE = 0.2
 """The share of the steps that are at the shipped side."""
 EPOCHS = (3, 30)
+FAMILIAR_RECALL = 0.65
+"""Where the teacher's mean recall is lower, pretraining has not prepared a network for the task."""
+UNFAMILIAR = Settings(
+    frozen=0.3, learning_rate=0.0015, batch_size=16, smoothing=0, balance=0.5, augment="relight"
+)
+"""Then the student must change more, and see the finest detail from the start."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class Findings:
     lessons: Lessons | None = None
     any_side: bool = True
     """Whether the student runs at other sides than its own."""
+    teacher_recall: float = 1.0
+    """Its mean over the classes, out of fold and corrected for wrong labels."""
 
 
 class StudentChoice(NamedTuple):
@@ -74,6 +82,9 @@ def resolve(asked: Settings, findings: Findings) -> Recipe:
     )
     steps = chosen.epochs * math.ceil(findings.samples / chosen.batch_size)
     teaching = choose_teaching(chosen, findings.lessons, findings.unlabelled_share, pretrained)
+    if pretrained and _is_unfamiliar(asked, findings):
+        why = "the images are hard for the teacher, so the student adapts more, at full size"
+        teaching = replace(teaching, reason=f"{teaching.reason}; {why}")
     decided = {"student": name, "stages": _stages(chosen, steps, side), "teaching": teaching}
     return TypeAdapter(Recipe).validate_python(chosen.over(views).model_dump() | decided)
 
@@ -89,7 +100,9 @@ def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
     epochs = round(EFFORTS[asked.effort].photo_samples / findings.samples)
     is_staged = asked.curriculum == "auto"
     start = max(32 * round(START_SHARE * side / 32), LEAST_START)
-    return Settings(
+    is_unfamiliar = _is_unfamiliar(asked, findings)
+    grows = is_staged and start < side and findings.any_side and not is_unfamiliar
+    usual = Settings(
         epochs=min(max(epochs, EPOCHS[0]), EPOCHS[1]),
         batch_size=32,
         optimizer="adamw",
@@ -97,8 +110,13 @@ def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
         frozen=FROZEN_SHARE,
         smoothing=SMOOTHING if asked.loss is None else 0,
         solve_head=is_staged,
-        start_size=start if is_staged and start < side and findings.any_side else None,
+        start_size=start if grows else None,
     )
+    return UNFAMILIAR.over(usual) if is_unfamiliar else usual
+
+
+def _is_unfamiliar(asked: Settings, findings: Findings) -> bool:
+    return asked.curriculum == "auto" and findings.teacher_recall < FAMILIAR_RECALL
 
 
 def _stages(chosen: Settings, steps: int, side: int) -> list[Stage]:

@@ -122,6 +122,8 @@ class Settings(BaseModel):
     """Train a suspect image on its suggested label."""
     lift_rare: bool | None = None
     """Make up for the scarcity of a class under a quarter of the median size."""
+    balance: Share | None = None
+    """How far to answer as if the classes were equally common: 0 not at all, 1 wholly."""
 
     epochs: Annotated[int, Field(ge=1)] | None = None
     """An epoch is as many samples as there are training images."""
@@ -132,7 +134,7 @@ class Settings(BaseModel):
     learning_rate: Positive | None = None
     """The peak learning rate."""
     augment: AugmentationName | None = None
-    """nudge moves an image by up to 1/32 of its side, and shift by 1/16."""
+    """nudge moves an image by up to 1/32 of its side, and shift by 1/16. relight crops gently."""
     mirror: bool | None = None
     """Train on mirror images too. By default, unless the classes have a left and a right."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -187,7 +189,7 @@ def read_config(path: str | Path | None) -> dict[str, Any]:
 def whole_config(stored: dict[str, Any]) -> dict[str, Any]:
     """A run's config repeats the run, even if it was written before these settings existed."""
     is_pretrained = stored.get("student") not in ("vanilla", "tiny", "small")
-    earlier = {"solve_head": False, "smoothing": 0.0, "frozen": 0.3 * is_pretrained}
+    earlier = {"solve_head": False, "smoothing": 0.0, "balance": 0.0, "frozen": 0.3 * is_pretrained}
     return earlier | {"start_size": stored.get("image_size")} | stored
 
 

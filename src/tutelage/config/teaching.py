@@ -17,6 +17,7 @@ TEXTBOOK = Settings(
     relabel=False,
     lift_rare=False,
     smoothing=0,
+    balance=0,
     revise=False,
 )
 

@@ -14,7 +14,7 @@ from tutelage._runtime.devices import send
 Augmentation = Callable[[Tensor, np.ndarray, np.ndarray, int], Tensor]
 """((B, S, S, 3) bytes, whether to mirror each, (B, RANDOM_NUMBERS) in [0, 1), side) -> input"""
 
-RANDOM_NUMBERS = 4
+RANDOM_NUMBERS = 6
 
 
 def to_input(pixels: Tensor) -> Tensor:
@@ -38,11 +38,13 @@ nudge: Augmentation = partial(_shift, share=1 / 32)
 shift: Augmentation = partial(_shift, share=1 / 16)
 
 
-def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) -> Tensor:
-    """Mirror, and enlarge a window of 65 to 100% of each side."""
+def crop(
+    pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int, least: float = 0.65
+) -> Tensor:
+    """Mirror, and enlarge a window that has at least a share of each side."""
     stored = pixels.shape[1]
-    extents = np.rint(stored * (0.65 + 0.35 * chance[:, :2])).astype(int)
-    corners = np.rint((stored - extents) * chance[:, 2:]).astype(int)
+    extents = np.rint(stored * (least + (1 - least) * chance[:, :2])).astype(int)
+    corners = np.rint((stored - extents) * chance[:, 2:4]).astype(int)
     windows = []
     for image, (top, left), (height, width), flips in zip(
         pixels, corners, extents, mirrored, strict=True
@@ -50,6 +52,15 @@ def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) ->
         window = _resize(image[None, top : top + height, left : left + width].contiguous(), side)
         windows.append(window.flip(2) if flips else window)
     return to_input(torch.cat(windows))
+
+
+def relight(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) -> Tensor:
+    """A gentle crop, which seldom cuts a small detail out, and up to a fifth more or less light."""
+    images = crop(pixels, mirrored, chance, side, least=0.85)
+    factors = send((0.8 + 0.4 * chance[:, 4:].T).astype(np.float32), images.device)
+    contrast, brightness = factors[..., None, None, None]
+    grey = images.mean((1, 2, 3), keepdim=True)
+    return images.mul_(contrast * brightness).add_(grey * (1 - contrast) * brightness).clamp_(0, 1)
 
 
 def resized(pixels: Tensor, side: int) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tutelage._runtime.batching import chunks
 from tutelage._runtime.devices import image_layout, send
+from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
 from tutelage.config.methods import AUGMENTATIONS, load_method
 from tutelage.config.recipe import Recipe
@@ -68,5 +69,7 @@ class ImageFeed:
         mine = np.array_split(rows, self.world.size)[self.world.rank]
         for ids in chunks(mine, self.recipe.batch_size):
             images = to_input(send(self.pixels[ids], self.world.device))
-            scores.append(score(self.student(images).cpu(), torch.from_numpy(self.labels[ids])))
+            with mixed_precision(self.world.device):
+                logits = self.student(images)
+            scores.append(score(logits.cpu(), torch.from_numpy(self.labels[ids])))
         return np.concatenate(self.world.gather(torch.cat(scores).numpy()))

@@ -2,11 +2,10 @@
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
 from tutelage._runtime.batching import chunks
 from tutelage.curriculum.ordering import order_samples
-from tutelage.images.augment import to_input
+from tutelage.images.augment import resized
 from tutelage.images.store import Pixels
 
 MOST_IMAGES = 2000
@@ -19,8 +18,8 @@ def has_handedness(pixels: Pixels, rows: np.ndarray, labels: np.ndarray) -> bool
     """Whether mirroring halves how often some class's images have a nearest neighbour in it."""
     rows = rows[labels[rows] >= 0]
     rows = rows[order_samples(np.zeros(len(rows)), labels[rows], "balanced")[:MOST_IMAGES]]
-    batches = (to_input(torch.from_numpy(pixels[ids])) for ids in chunks(rows, 64))
-    small = torch.cat([F.adaptive_avg_pool2d(batch, THUMBNAIL_SIDE) for batch in batches])
+    batches = (torch.from_numpy(pixels[ids]) for ids in chunks(rows, 64))
+    small = torch.cat([resized(batch, THUMBNAIL_SIDE) for batch in batches])
     classes = torch.from_numpy(labels[rows])
 
     def finds_its_class(queries: torch.Tensor) -> torch.Tensor:

@@ -39,7 +39,7 @@ LEARNING_RATE = 1e-3
 LARGEST_SQUARE = 32
 """The dense layer has a unit for each pixel of an image at most this large."""
 CROSS_ENTROPY = Objective(
-    "labels", alpha=1, feature_weight=0, relabel=False, lift_rare=False, smoothing=0
+    "labels", alpha=1, feature_weight=0, relabel=False, lift_rare=False, smoothing=0, balance=0
 )
 
 

@@ -12,6 +12,7 @@ from tutelage._runtime.blocks import blocks, by_rows
 from tutelage._runtime.rows import Rows
 from tutelage.errors import UserError
 from tutelage.losses import class_logits
+from tutelage.teacher import review
 from tutelage.teacher.calibration import is_near_chance
 
 HeadMode = Literal["auto", "fit", "keep"]
@@ -55,7 +56,7 @@ def own_logits(
         raise UserError(f"the teacher has {width} outputs for {choice.classes} classes")
     logits = _as_logits(outputs, choice.columns)
     known = torch.from_numpy(train[labels[train] >= 0])
-    predicted = by_rows(lambda rows: logits[rows].argmax(1), *logits.shape)[known]
+    predicted = review.predicted(logits)[known]
     given = torch.from_numpy(labels)[known]
     if not len(given):
         return logits

@@ -124,7 +124,7 @@ class Trainer:
 
     def _train_epoch(self, epoch: int, record: Record, advance: Callable[[int], None]) -> None:
         self.model.train()
-        tally = torch.tensor(record.tally, device=self.world.device)
+        tally = send(torch.tensor(record.tally), self.world.device)
         before = record.seconds
         began = saved = time.perf_counter()
         steps = self._steps(epoch, record.step)

@@ -107,9 +107,10 @@ class Targets:
         self.logits = lessons.logits if lessons else torch.empty(len(labels), 0)
         self.features = lessons.features if lessons and objective.feature_weight else None
         self.handicap = None
-        if objective.lift_rare:
-            believed = believed_classes(objective, labels, lessons)[rows]
-            self.handicap = losses.rare_class_handicap(believed.bincount(minlength=classes))
+        if objective.lift_rare or objective.balance:
+            sizes = believed_classes(objective, labels, lessons)[rows].bincount(minlength=classes)
+            by_size = objective.balance * (sizes.clamp(min=1) / sizes.max()).log()
+            self.handicap = objective.lift_rare * losses.rare_class_handicap(sizes) + by_size
 
     def lesson(self, rows: Any, position: int, progress: float, temperature: float) -> Lesson:
         ids = torch.as_tensor(rows)
