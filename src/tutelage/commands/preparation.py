@@ -33,7 +33,6 @@ from tutelage.models.int8_teacher import sped_up
 from tutelage.models.students import FROM_SCRATCH, create_student
 from tutelage.models.teachers import adopt_teacher, frozen_teacher, load_teacher
 from tutelage.report import wording
-from tutelage.runs.statistics import figures_of
 from tutelage.runs.summary import Counts, ScoringTeacher
 from tutelage.teacher.cached_lessons import lessons_file
 from tutelage.teacher.difficulty import lesson_difficulty
@@ -41,7 +40,6 @@ from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.outputs import teacher_outputs
 from tutelage.teacher.own_head import HeadChoice
 from tutelage.teacher.protocol import FEATURES, Samples
-from tutelage.teacher.review import predicted
 
 
 @dataclass(frozen=True)
@@ -97,17 +95,7 @@ class Prepared:
             handed,
             self.lessons,
             self.inputs.students[student],
-            self._teacher_recall(),
         )
-
-    def _teacher_recall(self) -> float:
-        if not self.lessons or self.lessons.near_chance:
-            return 1.0
-        labels = self.images.labels
-        rows = self.splits.train[labels[self.splits.train] >= 0]
-        answers = predicted(self.lessons.logits).numpy()[rows]
-        found = figures_of(answers, labels[rows], rows, len(self.images.classes))
-        return found["mean_recall"] / (1 - (self.lessons.noise_interval or (0, 0))[1])
 
     def counts(self) -> Counts:
         unlabeled = int((self.images.labels[self.splits.train] < 0).sum())

@@ -46,8 +46,6 @@ class Findings:
     lessons: Lessons | None = None
     any_side: bool = True
     """Whether the student runs at other sides than its own."""
-    teacher_recall: float = 1.0
-    """Its mean over the classes, out of fold and corrected for wrong labels."""
 
 
 class StudentChoice(NamedTuple):
@@ -116,7 +114,10 @@ def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
 
 
 def _is_unfamiliar(asked: Settings, findings: Findings) -> bool:
-    return asked.curriculum == "auto" and findings.teacher_recall < FAMILIAR_RECALL
+    lessons = findings.lessons
+    if asked.curriculum != "auto" or not lessons or lessons.near_chance or not lessons.mean_recall:
+        return False
+    return lessons.mean_recall < FAMILIAR_RECALL * (1 - (lessons.noise_interval or (0, 0))[1])
 
 
 def _stages(chosen: Settings, steps: int, side: int) -> list[Stage]:

@@ -27,13 +27,17 @@ def best_scale(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, 
     return math.exp(found.x), found.fun
 
 
+def mean_recall(predicted: Tensor, labels: Tensor) -> float:
+    sizes = labels.bincount()
+    right = labels[predicted == labels].bincount(minlength=len(sizes))
+    return float((right / sizes).nanmean())
+
+
 def is_near_chance(predicted: Tensor, labels: Tensor) -> bool:
     """By mean recall, which guessing the commonest class does not raise."""
-    sizes = labels.bincount()
-    right = labels[predicted == labels].bincount(minlength=len(sizes))[sizes > 0]
-    sizes = sizes[sizes > 0]
+    sizes, recall = labels.unique(return_counts=True)[1], mean_recall(predicted, labels)
     if len(sizes) < 2:
-        return bool(right.sum() <= sizes.sum() / 2)
+        return recall <= 0.5
     chance = 1 / len(sizes)
     error = chance * math.sqrt(chance * (1 - chance) * float((1 / sizes).sum()))
-    return float((right / sizes).mean()) < chance + max(0.05, 2 * error)
+    return recall < chance + max(0.05, 2 * error)

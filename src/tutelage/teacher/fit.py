@@ -10,14 +10,14 @@ from torch import Tensor
 from tutelage._runtime.blocks import blocks, by_rows, kept_on
 from tutelage.curriculum.scorers import odds_against, rarity, to_ranks
 from tutelage.data.splits import Splits, assign_folds
-from tutelage.teacher.calibration import best_scale, is_near_chance, sample_of
+from tutelage.teacher.calibration import best_scale, is_near_chance, mean_recall, sample_of
 from tutelage.teacher.head import HeadFitter
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
 from tutelage.teacher.review import Reviewer, predicted
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 4
+VERSION = 5
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
@@ -53,6 +53,7 @@ def fit_lessons(
     answers = predicted(logits)[judged]
     accuracy = (answers == given[judged]).float().mean().item() if len(judged) else None
     unseen = None if accuracy is None else accuracy_if_far_lower(logits, splits, judged, accuracy)
+    recall = mean_recall(answers, given[judged]) if len(judged) else None
     near_chance = len(judged) > 0 and is_near_chance(answers, given[judged])
     if near_chance or unseen is not None:
         judged = judged[:0]
@@ -82,6 +83,7 @@ def fit_lessons(
         accuracy=accuracy,
         noise=noise.best,
         near_chance=near_chance,
+        mean_recall=recall,
         noise_interval=(noise.low, noise.high),
         relabelling_pays=relabelling_pays,
         unchecked=len(rows) - len(judged),

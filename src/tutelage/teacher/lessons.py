@@ -40,6 +40,8 @@ class Lessons:
     """The estimated share of labels that are wrong."""
     near_chance: bool
     """Whether the teacher does no better than guessing, and so should not be taught from."""
+    mean_recall: float | None = None
+    """As `accuracy`, with every class counting the same."""
     noise_interval: tuple[float, float] | None = None
     """The least and the most that `noise` may plausibly be."""
     relabelling_pays: bool = False
