@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from samples import write_classes, write_teacher
 
 import tutelage
@@ -76,3 +79,12 @@ def cli(capsys):
         return 0, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

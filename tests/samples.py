@@ -71,7 +71,7 @@ def blobs(sizes, spread, seed=0, width=24):
 def prepared_from(folder, **options):
     """What the teacher made of a folder, and the training job that follows from it."""
     asked = Settings(data=folder, **options)
-    students = lambda side: [choose_student(asked, side)]  # noqa: E731
+    students = lambda side, _=None: [choose_student(asked, side)]  # noqa: E731
     prepared = prepare(load_inputs(asked, None, [asked.scorer], students, CPU), CPU)
     [student] = students(prepared.inputs.image_side)
     recipe = resolve(asked, prepared.findings(student, ask_handedness=True))

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tutelage.commands.compare import compare as compare
     from tutelage.commands.distill import distill as distill
+    from tutelage.commands.evaluate import evaluate as evaluate
     from tutelage.commands.export import export_int8 as export_int8
+    from tutelage.commands.load_student import load_student as load_student
     from tutelage.commands.predict import predict as predict
     from tutelage.commands.score import score as score
     from tutelage.config.settings import Settings as Settings
@@ -44,6 +46,8 @@ _HOMES = {
     "UserError": "errors",
     "compare": "commands.compare",
     "distill": "commands.distill",
+    "evaluate": "commands.evaluate",
+    "load_student": "commands.load_student",
     "export_int8": "commands.export",
     "label_loss": "curriculum.scorers",
     "load_image": "images.decode",

@@ -1,5 +1,6 @@
 """Argument parsing and printing. Each command imports what it needs, so that --help is quick."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -13,13 +14,13 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 import tutelage
 from tutelage._runtime.progress import is_first_process, say
 from tutelage.config.settings import Settings, explain
 from tutelage.errors import UserError
-from tutelage.report import wording
+from tutelage.report import evaluation, wording
 from tutelage.runs.summary import ModelFigures
 
 app = App(
@@ -30,6 +31,7 @@ app = App(
     result_action="return_value",
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
 )
+Flag = Annotated[bool, Parameter(negative=())]
 Options = Annotated[Settings | None, Parameter(name="*", group="Settings")]
 
 
@@ -106,7 +108,7 @@ def compare(
     reference: str | None = None,
     held_out: Literal["val", "test"] | None = None,
     workers: int | None = None,
-    equal_time: Annotated[bool, Parameter(negative=())] = False,
+    equal_time: Flag = False,
     config: Path | None = None,
     options: Options = None,
 ) -> None:
@@ -154,7 +156,15 @@ def compare(
 
 
 @app.command(sort_key=4)
-def predict(run: Path, paths: list[Path], /) -> None:
+def predict(
+    run: Path,
+    paths: list[Path],
+    /,
+    *,
+    top_k: int = 1,
+    min_confidence: float = 0.0,
+    reject_unfamiliar: Flag = False,
+) -> None:
     """Classify images, and print path,label,confidence as CSV.
 
     Parameters
@@ -163,10 +173,19 @@ def predict(run: Path, paths: list[Path], /) -> None:
         A run folder, or an ONNX file that Tutelage exported.
     paths
         Image files, or folders to search at any depth.
+    top_k
+        How many rows each image gets, the likeliest class first.
+    min_confidence
+        Below this, the label is left empty.
+    reject_unfamiliar
+        Leave the label empty for an image that is unlike the training images.
     """
     from tutelage.data.tables.safe_csv import write_table
 
-    rows = ((path, label, f"{chance:.4f}") for path, label, chance in tutelage.predict(run, paths))
+    found = tutelage.predict(
+        run, paths, top_k=top_k, min_confidence=min_confidence, reject_unfamiliar=reject_unfamiliar
+    )
+    rows = ((path, label, f"{chance:.4f}") for path, label, chance in found)
     first = next(rows, None)
     if first is None:
         raise UserError("none of the files could be read as an image")
@@ -174,9 +193,45 @@ def predict(run: Path, paths: list[Path], /) -> None:
 
 
 @app.command(sort_key=5)
-def export(
-    run: Path, /, *, int8: Annotated[bool, Parameter(negative=())] = False, data: str | None = None
+def evaluate(
+    run: Path,
+    source: Annotated[str, Parameter(name="DATA")],
+    /,
+    *,
+    split: Literal["train", "val", "test"] | None = None,
+    root: Path | None = None,
+    label_column: str | None = None,
+    as_json: Annotated[bool, Parameter(name="--json", negative=())] = False,
 ) -> None:
+    """Measure the shipped model on labelled images.
+
+    Parameters
+    ----------
+    run
+        A run folder, or an ONNX file that Tutelage exported.
+    source
+        Class folders, a label file, or the name of a data set.
+    split
+        The one split of DATA to use. By default all.
+    root
+        The folder that a manifest's relative paths start from.
+    label_column
+        The column of a manifest that holds the labels, if several might.
+    as_json
+        Print every figure as JSON.
+    """
+    found = tutelage.evaluate(run, source, root=root, label_column=label_column, split=split)
+    if as_json:
+        print(json.dumps(found, indent=1))
+        return
+    print(*evaluation.head_lines(found), sep="\n")
+    for header, rows in evaluation.tables(found):
+        print()
+        _print_table(header, rows)
+
+
+@app.command(sort_key=6)
+def export(run: Path, /, *, int8: Flag = False, data: str | None = None) -> None:
     """Write RUN/student.int8.onnx, if it stays within 1 point of the float model.
 
     Parameters
@@ -210,10 +265,12 @@ def _print_models(models: Mapping[str, ModelFigures], held_out: str) -> None:
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    table = Table(*header, box=None, pad_edge=False)
+    table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, highlight=False, width=None if sys.stdout.isatty() else 160).print(table)
+    Console(
+        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160
+    ).print(table)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

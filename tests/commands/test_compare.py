@@ -70,4 +70,4 @@ def test_the_recipe_runs_in_parallel_from_the_command_line(colours, quick, cli, 
     assert [len(arm["accuracy"]) for arm in arms.values()] == [2] * 6
     assert [name for name in arms if not arms[name]["uses_teacher"]] == ["shuffled", "balanced"]
     assert "cba is not distinguishable from shuffled" in output
-    assert (tmp_path / "report.html").read_text().count('class="plot"') == 3
+    assert (tmp_path / "report.html").read_text().count('class="plot"') == 4

@@ -30,7 +30,15 @@ def test_the_run_folder(run):
     assert summary["steps"] == 18
     assert set(summary["seconds"]) == {"load", "teacher", "train", "total"}
     assert load_file(run.path / "student.safetensors")["classifier.weight"].shape == (3, 96)
-    optional = {"root", "test", "unlabeled", "val_share", "teacher_architecture"}
+    optional = {
+        "root",
+        "label_column",
+        "max_size",
+        "test",
+        "unlabeled",
+        "val_share",
+        "teacher_architecture",
+    }
     assert set(Settings.model_fields) - set(run.settings) == optional
     rows = read_rows(run.path / "scores.csv")
     assert len(rows) == 114

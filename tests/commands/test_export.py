@@ -34,7 +34,7 @@ def test_the_file_stands_alone_and_agrees_with_pytorch(run, colours, tmp_path, c
     student.load_state_dict(load_file(run.weights))
     pixels = np.stack([load_square(colours / f"test/red/{i}.png", 32) for i in range(count)])
     expected = student(torch.from_numpy(to_model_input(pixels))).detach().numpy()
-    assert classifier.logits(pixels) == pytest.approx(expected, abs=1e-4)
+    assert classifier.outputs(pixels)[0] == pytest.approx(expected, abs=1e-4)
     assert classifier.classes == ["blue", "green", "red"]
 
 
@@ -74,7 +74,7 @@ def test_int8_is_smaller_and_as_accurate(copy, colours, cli):
 def test_rounded_weights_keep_each_channels_mean(tmp_path, groups):
     torch.manual_seed(0)
     layer, images = torch.nn.Conv2d(3, 6, 3, groups=groups), 5 + torch.rand(16, 3, 16, 16)
-    trace(layer, 16).save(tmp_path / "float.onnx", external_data=False)
+    trace(layer, 16, tmp_path / "float.onnx")
     model = onnx.load(tmp_path / "float.onnx")
     means = mean_inputs(tmp_path / "float.onnx", tmp_path / "probe.onnx", [images.numpy()])
     round_weights(model, model.graph.node, means)
@@ -84,10 +84,31 @@ def test_rounded_weights_keep_each_channels_mean(tmp_path, groups):
     assert abs(error.mean((0, 2, 3))).max() < 2e-4 < error.std()
 
 
-def test_int8_that_loses_accuracy_is_refused_and_nothing_is_written(copy, cli, monkeypatch):
-    # Calibrating on images far too bright makes every step of the activations too coarse.
+def spoil_activations(monkeypatch):
+    """Calibrating on images far too bright makes every step of the activations too coarse."""
     monkeypatch.setattr(quantiser, "to_model_input", lambda pixels: 1e5 * to_model_input(pixels))
+
+
+def test_fragile_layers_keep_float_activations_and_still_shrink(copy, monkeypatch):
+    spoil_activations(monkeypatch)
+    found = tutelage.export_int8(copy)
+    assert found["int8"]["accuracy"] == found["float"]["accuracy"]
+    assert found["int8"]["bytes"] < 0.3 * found["float"]["bytes"]
+
+
+def test_activations_are_signed_and_symmetric(copy):
+    tutelage.export_int8(copy)
+    graph = onnx.load(copy.int8).graph
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    zeros = [stored[node.input[2]] for node in graph.node if node.op_type == "QuantizeLinear"]
+    assert zeros and all(zero.dtype == np.int8 and not zero.any() for zero in zeros)
+
+
+def test_int8_that_loses_accuracy_is_refused_and_nothing_is_written(copy, cli, monkeypatch):
+    spoil_activations(monkeypatch)
+    monkeypatch.setattr("tutelage.export.compression.LEVELS", 0.4)  # Every weight rounds to 0.
+    monkeypatch.setattr("tutelage.commands.shipping.ROUNDING_STEPS", 2)
     before = sorted(copy.path.iterdir())
     status, _, errors = cli("export", copy.path, "--int8")
     assert (status, sorted(copy.path.iterdir())) == (2, before)
-    assert "nothing was written" in errors
+    assert "through the rounding" in errors and "nothing was written" in errors

@@ -104,7 +104,7 @@ def test_a_run_that_set_its_teacher_aside_resumes(quick, tmp_path, monkeypatch, 
     for number, name in enumerate(np.resize(list(COLOURS), 90)):
         write_image(tmp_path / "data" / name / f"{number}.png", (128, 128, 128), number)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Trainer, "run", lambda *_: 1 / 0)
+        patch.setattr(Trainer, "run", lambda *_, **__: 1 / 0)
         tutelage.distill(tmp_path / "data", tmp_path / "run", **quick | asked)
     run = tutelage.distill(tmp_path / "data", tmp_path / "run", **quick | asked)
     assert run.summary["teacher"]["near_chance"] and run.settings["loss"] == "labels"

@@ -2,7 +2,6 @@ import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from samples import COLOURS, read_rows, write_classes, write_image
 
 import tutelage
@@ -23,22 +22,15 @@ def messy(quick, tmp_path_factory):
     return tutelage.distill(folder / "data", folder / "run", **quick)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("width", [1280, 390, 360])
 def test_the_page_is_offline_fits_the_screen_and_shows_names_as_text(messy, browser, width):
     page, requests = browser.new_page(viewport={"width": width, "height": 800}), []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(messy.report.as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [messy.report.as_uri()]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    matrix = page.locator(".matrix").bounding_box()
+    assert matrix["x"] + matrix["width"] <= width
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.locator("[onerror], b, i, script").count() == 0
     assert "of 12 validation images" in page.inner_text("#verdict")
@@ -65,5 +57,5 @@ def test_a_thousand_classes_fit_in_ten_megabytes(quick, tmp_path):
             write_image(file, rng.integers(256, size=3), [name, index], (48, 48))
     options = quick | {"epochs": 1, "batch_size": 100, "student": "vanilla"}
     run = tutelage.distill(tmp_path / "data", tmp_path / "run", **options)
-    assert run.report.read_text().count('class="thumbnail"') == 2000
+    assert run.report.read_text().count('class="thumbnail"') == 2000 + 24
     assert run.report.stat().st_size < 10e6

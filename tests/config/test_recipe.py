@@ -30,7 +30,7 @@ def test_nothing_may_be_left_open():
 
 def test_a_resume_reads_the_recipe_back(colours, quick, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Trainer, "run", lambda *_: 1 / 0)
+        patch.setattr(Trainer, "run", lambda *_, **__: 1 / 0)
         tutelage.distill(colours, tmp_path, **quick)
     monkeypatch.delattr(resuming, "resolve")
     assert tutelage.distill(colours, tmp_path, **quick).summary["steps"] == 18

@@ -19,7 +19,7 @@ def load(folder, **settings):
     """The images and their splits, as one object."""
     asked = Settings(data=folder, teacher="none", **settings)
     prepared = prepare(
-        load_inputs(asked, None, [], lambda _: [StudentChoice("tiny", 16)], CPU), CPU
+        load_inputs(asked, None, [], lambda *_: [StudentChoice("tiny", 16)], CPU), CPU
     )
     images, splits = prepared.images, prepared.splits
     rows = {"train": splits.train, "val": splits.val, "duplicates": twin_paths(images, splits)}

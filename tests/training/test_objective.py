@@ -15,14 +15,16 @@ STUDENT = torch.tensor([[log(3), 0.0]])
 DIVERGENCE = 0.5 * log(0.5 / 0.75) + 0.5 * log(0.5 / 0.25)
 
 
-def loss(alpha=1, feature_weight=0, relabel=False, sizes=(9, 9), progress=0):
+def loss(
+    alpha=1, feature_weight=0, relabel=False, sizes=(9, 9), progress=0, smoothing=0, balance=0
+):
     labels = torch.tensor([0, 1]).repeat_interleave(torch.tensor(sizes))
     lessons = SimpleNamespace(
         logits=torch.zeros(len(labels), 2),
         features=torch.tensor([[1.0, 3.0]]),
         suggested=torch.cat([torch.tensor([1]), labels[1:]]),
     )
-    objective = Objective("kd", alpha, feature_weight, relabel, lift_rare=True)
+    objective = Objective("kd", alpha, feature_weight, relabel, True, smoothing, balance)
     lesson = Targets(objective, labels, 2, lessons).lesson([0], 0, progress, temperature=1)
     return lesson.loss(Answer(STUDENT, torch.zeros(1, 2))).item()
 
@@ -45,3 +47,12 @@ def test_a_rare_class_must_win_by_a_margin():
 def test_feature_matching_fades(progress, weight):
     expected = -log(3 / 4) + weight * (1**2 + 3**2) / 2
     assert loss(feature_weight=2, progress=progress) == pytest.approx(expected)
+
+
+def test_smoothing_spreads_a_share_evenly_whatever_the_handicap():
+    even = -(log(3 / 4) + log(1 / 4)) / 2
+    assert loss(smoothing=0.2, sizes=(1, 47)) == pytest.approx(-0.8 * log(0.5 / 1.5) + 0.2 * even)
+
+
+def test_balance_lowers_a_smaller_class_by_a_power_of_its_share():
+    assert loss(balance=0.5, sizes=(4, 16)) == pytest.approx(-log(1.5 / 2.5))

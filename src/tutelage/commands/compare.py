@@ -75,10 +75,12 @@ def compare(
         raise taken_error(f"{taken[0]} is not from a comparison", folder)
     for name, settings in asked.items():
         check(settings)
+        if settings.max_size:
+            raise UserError("compare exports no model; leave out --max-size, and give --student")
         require_same_settings(stores[name], settings, folder)
 
-    def students(image_side: int) -> list[StudentChoice]:
-        return [resuming.student(stores[name], asked[name], image_side) for name in asked]
+    def students(image_side: int, classes: list[str]) -> list[StudentChoice]:
+        return [resuming.student(stores[name], asked[name], image_side, classes) for name in asked]
 
     world, scorers = (
         World(pick_device(experiment.shared.device)),

@@ -6,32 +6,28 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tutelage._runtime.devices import seeded
 from tutelage._runtime.files import write_json
 from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import joined
-from tutelage._runtime.tensor_file import write_tensors
 from tutelage.commands import resuming
 from tutelage.commands.forecast import expected_seconds
 from tutelage.commands.gallery import make_gallery
 from tutelage.commands.measurement import summarise
-from tutelage.commands.preparation import Inputs, load_inputs, prepare, take_module
+from tutelage.commands.preparation import load_inputs, prepare, take_module
 from tutelage.commands.score import write_review
+from tutelage.commands.shipping import save_student, write_model
 from tutelage.commands.student_training import make_job, train_student
 from tutelage.config.resolve import check
 from tutelage.config.settings import load_settings
-from tutelage.export.onnx_file import export_onnx
+from tutelage.data.splits import Splits
+from tutelage.export.classifier import Classifier
+from tutelage.export.shipped import ModelFacts
 from tutelage.images.image_set import ImageSet
-from tutelage.models.students import Student, read_student
 from tutelage.report.run_page import write_report
 from tutelage.report.wording import duration, stage_in_words
 from tutelage.runs.folder import Run
 from tutelage.runs.ownership import locked, require_same_settings
-
-EXPORT_CHECK_IMAGES = 7
 
 
 @with_gradients()
@@ -59,14 +55,14 @@ def distill(
             resuming.with_teacher_size(run, asked),
             module,
             [asked.scorer],
-            lambda side: [resuming.student(run, asked, side)],
+            lambda *data: [resuming.student(run, asked, *data)],
             world,
         )
         splits = resuming.earlier_splits(run, inputs, run.path)
         if world.agree(run.is_finished and run.weights.exists()):
             say(f"{run.path} already holds this run.")
             if world.is_first:
-                _restore_lost_files(run, inputs)
+                _restore_lost_files(run, inputs.images, splits)
             world.wait()
             return run
         if world.agree(run.config.exists() and not run.recipe_file.exists()):
@@ -87,13 +83,12 @@ def distill(
         job = make_job(recipe, prepared, watched={"val": prepared.splits.val})
         student, record = train_student(job, run.checkpoint, world, _say_epoch)
         if world.is_first:
-            classes = inputs.images.classes
-            facts = {"student": recipe.student, "classes": classes, "image_size": recipe.image_side}
-            write_tensors(run.weights, student.state_dict(), facts)
             say("Exporting")
-            _export(student, inputs.images, recipe.image_side, run)
-            summary = summarise(run, prepared, job, student, record, world)
-            write_json(run.gallery_file, make_gallery(prepared, job))
+            save_student(run, student, job, prepared, world.device)
+            _export(run, inputs.images, prepared.splits, recipe.image_side)
+            answers = Classifier(run.onnx).answers(job.pixels, prepared.splits.held_out)
+            summary = summarise(run, prepared, job, student, answers, record, world)
+            write_json(run.gallery_file, make_gallery(prepared, job, answers))
             summary["seconds"]["total"] = time.perf_counter() - began + record.earlier_seconds
             write_json(run.summary_file, summary)
             write_report(run)
@@ -102,18 +97,15 @@ def distill(
     return run
 
 
-def _export(student: Student, images: ImageSet, side: int, run: Run) -> None:
-    sample = images.views[side][np.arange(min(EXPORT_CHECK_IMAGES, len(images.entries)))]
-    export_onnx(student, images.classes, sample, images.decoding, run.onnx)
+def _export(run: Run, images: ImageSet, splits: Splits, side: int) -> None:
+    facts = ModelFacts(images.classes, side, images.decoding)
+    write_model(run, facts, images.views[side], images.labels, splits.train, splits.val)
 
 
-def _restore_lost_files(run: Run, inputs: Inputs) -> None:
-    if not run.onnx.exists():
+def _restore_lost_files(run: Run, images: ImageSet, splits: Splits | None) -> None:
+    if splits and not run.onnx.exists():
         say(f"Exporting {run.onnx} again")
-        with seeded(0):
-            _export(
-                read_student(run.weights), inputs.images, run.summary["student"]["image_size"], run
-            )
+        _export(run, images, splits, run.summary["student"]["image_size"])
     if not run.report.exists() and run.gallery_file.exists():
         write_report(run)
 

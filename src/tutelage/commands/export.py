@@ -6,10 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from tutelage._runtime.files import replacing, require_writable, write_json
+from tutelage._runtime.precision import with_gradients
+from tutelage._runtime.progress import say
 from tutelage.commands.run_images import RunImages, find_run_images
+from tutelage.commands.shipping import write_compressed
 from tutelage.curriculum.ordering import order_samples
 from tutelage.errors import UserError
 from tutelage.export.classifier import Classifier, latency_ms
+from tutelage.export.compression import is_compressed
 from tutelage.export.quantiser import Quantiser
 from tutelage.report.run_page import write_report
 from tutelage.runs.folder import Run
@@ -21,6 +25,7 @@ CHECK_IMAGES = 2000
 FEWEST_CHECK_IMAGES = 200
 
 
+@with_gradients()
 def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[str, ModelFigures]:
     """Write RUN/student.int8.onnx, and return its figures beside the float model's.
 
@@ -28,6 +33,8 @@ def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[s
     """
     run = run if isinstance(run, Run) else Run(Path(run))
     summary, original = run.summary, Classifier(run.onnx)
+    if is_compressed(run.onnx):
+        raise UserError(f"{run.onnx} has 8-bit weights already, to fit --max-size. Ship that")
     require_writable(run.int8)
     images = find_run_images(run, data, original)
     pixels, truth = images.pixels, images.labels[images.held_out]
@@ -37,12 +44,18 @@ def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[s
     checks = checks[: np.clip(len(images.val), FEWEST_CHECK_IMAGES, CHECK_IMAGES)]
 
     def measure(file: Path) -> ModelFigures:
-        accuracy = float((Classifier(file).classify(pixels, images.held_out) == truth).mean())
+        accuracy = float(
+            (Classifier(file).answers(pixels, images.held_out).classes == truth).mean()
+        )
         return {"accuracy": accuracy, "bytes": file.stat().st_size, "latency_ms": latency_ms(file)}
 
     with tempfile.TemporaryDirectory() as folder, replacing(run.int8) as scratch:
         quantiser = Quantiser(run.onnx, Path(folder), pixels, calibration, checks)
-        scratch.write_bytes(quantiser.best_file().read_bytes())
+        if best := quantiser.best_file():
+            scratch.write_bytes(best.read_bytes())
+        else:
+            say("Activations stay in float, and only the weights get 8 bits")
+            write_compressed(run, run.onnx, scratch, pixels, images.train, checks)
         found = {"float": measure(run.onnx), "int8": measure(scratch)}
         before, after = (figures["accuracy"] or 0 for figures in found.values())
         if before - after > MOST_DROP + 1e-9:

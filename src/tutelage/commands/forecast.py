@@ -23,6 +23,8 @@ SECONDS_TO_FINISH = 10
 def expected_seconds(inputs: Inputs, asked: Settings, world: World) -> float:
     """From here to the end. It is seldom out by more than a half."""
     images, teacher, device = inputs.images, inputs.teacher, world.device
+    [chosen] = inputs.students
+    asked = asked.model_copy(update={"student": chosen.name})
     recipe = resolve(
         asked, Findings(inputs.image_side, int((images.given_splits == "train").sum()))
     )

@@ -5,18 +5,20 @@ import numpy as np
 from tutelage.commands.preparation import Prepared
 from tutelage.commands.student_training import TrainingJob
 from tutelage.data.catalogue import short_names
+from tutelage.export.classifier import Answers
 from tutelage.images.thumbnails import thumbnail
-from tutelage.runs.summary import Card, Examples, Gallery, SuspectCard
+from tutelage.runs.summary import Card, Examples, Gallery, MistakeCard, SuspectCard
 
 THUMBNAIL_SIDE = 96
 MOST_SUSPECTS = 120
+MOST_MISTAKES = 24
 MOST_PER_END = 6
 MOST_EXAMPLES = 2000
 """Over all classes, which keeps the page under 10 MB. Past 1,000 classes, the first are shown."""
 MOST_FILES = 200
 
 
-def make_gallery(prepared: Prepared, job: TrainingJob) -> Gallery:
+def make_gallery(prepared: Prepared, job: TrainingJob, found: Answers) -> Gallery:
     images, splits, lessons = prepared.images, prepared.splits, prepared.lessons
     labels, short = images.labels, short_names(images.listed)
     names = [short[entry.path] for entry in images.entries]
@@ -51,10 +53,21 @@ def make_gallery(prepared: Prepared, job: TrainingJob) -> Gallery:
             }
             for row in worst[lessons.suspect[worst]].tolist()
         ]
+    wrong = np.flatnonzero(found.classes != labels[splits.held_out])
+    mistakes: list[MistakeCard] = [
+        {
+            **card(splits.held_out[at], THUMBNAIL_SIDE),
+            "label": int(labels[splits.held_out[at]]),
+            "answer": int(found.classes[at]),
+            "confidence": float(found.confidence[at]),
+        }
+        for at in wrong[np.argsort(-found.confidence[wrong])][:MOST_MISTAKES]
+    ]
     twinned = np.flatnonzero(splits.twins >= 0)[:MOST_FILES]
     return {
         "examples": examples,
         "suspects": suspects,
+        "mistakes": mistakes,
         "skipped": [(short[path], why) for path, why in images.skipped.items()][:MOST_FILES],
         "duplicates": [(names[row], names[splits.twins[row]]) for row in twinned],
         "conflicts": [(names[row], ", ".join(own)) for row, own in images.conflicts.items()][

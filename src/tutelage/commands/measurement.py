@@ -2,7 +2,6 @@
 
 import platform
 import tempfile
-from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,11 +18,12 @@ from tutelage._runtime.ranks import World
 from tutelage.commands.preparation import Prepared
 from tutelage.commands.splitting import twin_paths
 from tutelage.commands.student_training import TrainingJob
-from tutelage.export.classifier import Classifier, latency_ms
+from tutelage.export.classifier import Answers, Classifier, latency_ms
 from tutelage.export.onnx_file import trace
 from tutelage.models.image_teacher import ImageTeacher
+from tutelage.runs.confidence import calibration_error, threshold_table
 from tutelage.runs.folder import Run
-from tutelage.runs.statistics import figures_of
+from tutelage.runs.statistics import confusions_of, figures_of
 from tutelage.runs.summary import FORMAT, Summary, TeacherFigures
 from tutelage.teacher.review import predicted
 from tutelage.training.loop import Record
@@ -32,14 +32,19 @@ TRACE_POINTS = 100
 
 
 def summarise(
-    run: Run, prepared: Prepared, job: TrainingJob, student: nn.Module, record: Record, world: World
+    run: Run,
+    prepared: Prepared,
+    job: TrainingJob,
+    student: nn.Module,
+    found: Answers,
+    record: Record,
+    world: World,
 ) -> Summary:
     """The student's figures are those of its ONNX file, which is what users ship."""
     images, splits, recipe, plan = prepared.images, prepared.splits, job.recipe, job.plan()
     truth, trained = images.labels[splits.held_out], images.labels[splits.train]
     groups = splits.groups[splits.held_out]
-    answers = Classifier(run.onnx).classify(job.pixels, splits.held_out)
-    confusions = Counter(zip(truth.tolist(), answers.tolist(), strict=True))
+    answers, metadata = found.classes, Classifier(run.onnx).metadata
     positions = [plan.total * point // TRACE_POINTS for point in range(TRACE_POINTS)]
     sides = [stage.image_side for stage in recipe.stages for _ in range(stage.steps)]
     weight = recipe.teaching.objective.feature_weight
@@ -61,6 +66,13 @@ def summarise(
             "bytes": run.onnx.stat().st_size,
             "latency_ms": latency_ms(run.onnx),
         },
+        "confidence": {
+            "is_calibrated": len(splits.val) > 0,
+            "calibration_error": calibration_error(found.confidence, answers == truth),
+            "thresholds": threshold_table(found.confidence, answers == truth),
+            "recommended": metadata["recommended_confidence"],
+            "unfamiliar_above": metadata["unfamiliar_above"],
+        },
         "steps": record.step,
         "train_images_per_second": plan.total / record.seconds,
         "seconds": prepared.seconds | {"train": record.seconds},
@@ -79,7 +91,7 @@ def summarise(
             "train": np.bincount(trained[trained >= 0], minlength=job.classes).tolist(),
             "held_out": np.bincount(truth, minlength=job.classes).tolist(),
         },
-        "confusions": [[*pair, count] for pair, count in confusions.most_common()],
+        "confusions": confusions_of(answers, truth),
         "skipped": images.skipped,
         "duplicates": twin_paths(images, splits),
         "conflicts": {images.entries[row].path: names for row, names in images.conflicts.items()},

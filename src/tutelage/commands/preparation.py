@@ -21,7 +21,7 @@ from tutelage.config.methods import IMAGE_SCORERS, load_method
 from tutelage.config.resolve import Findings, StudentChoice
 from tutelage.config.settings import MODULE_PREFIX, PATH_SETTINGS, Settings
 from tutelage.data.catalogue import list_entries
-from tutelage.data.classes import require_training_images
+from tutelage.data.classes import Labelling, require_training_images
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet, load_images
@@ -122,14 +122,14 @@ def load_inputs(
     settings: Settings,
     module: nn.Module | None,
     scorers: Collection[str],
-    choose_students: Callable[[int], Iterable[StudentChoice]],
+    choose_students: Callable[[int, list[str]], Iterable[StudentChoice]],
     world: World,
 ) -> Inputs:
-    """`choose_students` gets the images' typical side."""
+    """`choose_students` gets the images' typical side, and the classes."""
     began = time.perf_counter()
     entries = list_entries(settings, with_difficulty="column" in scorers)
     image_side = typical_side([entry.file for entry in entries if entry.split != "test"])
-    students = dict.fromkeys(sorted(choose_students(image_side)), False)
+    students = dict.fromkeys(sorted(choose_students(image_side, Labelling(entries).classes)), False)
     teacher = stand_in = None
     with seeded(0):
         if module is not None:

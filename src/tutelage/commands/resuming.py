@@ -7,6 +7,7 @@ import numpy as np
 
 from tutelage._runtime.files import read_json
 from tutelage.commands.preparation import Inputs, Prepared
+from tutelage.commands.sizing import student_within
 from tutelage.commands.splitting import split_by_copies
 from tutelage.config.recipe import Recipe
 from tutelage.config.resolve import StudentChoice, choose_student, resolve
@@ -22,8 +23,10 @@ def fingerprints(inputs: Inputs) -> dict[str, str]:
     return {ownership.IMAGES: inputs.images.fingerprint.hex(), ownership.TEACHER: teacher}
 
 
-def student(run: Run, asked: Settings, image_side: int) -> StudentChoice:
-    return choose_student(_stated(run, asked), image_side)
+def student(run: Run, asked: Settings, image_side: int, classes: list[str]) -> StudentChoice:
+    if run.config.exists():
+        return choose_student(_stated(run, asked), image_side)
+    return student_within(asked, image_side, classes)
 
 
 def with_teacher_size(run: Run, asked: Settings) -> Settings:
@@ -70,6 +73,9 @@ def decide(run: Run, asked: Settings, prepared: Prepared) -> Recipe:
         return decision.recipe
     stated = _stated(run, asked)
     chosen = choose_student(stated, inputs.image_side)
+    if chosen not in inputs.students:  # A size budget chose a smaller one.
+        [chosen] = inputs.students
+        stated = stated.model_copy(update={"student": chosen.name})
     recipe = resolve(stated, prepared.findings(chosen, ask_handedness=stated.mirror is None))
     if run.config.exists():
         return _with_stored_reason(recipe, run)

@@ -10,9 +10,10 @@ from tutelage._runtime.ranks import World
 from tutelage.commands.resuming import format1_splits
 from tutelage.config.settings import parse_settings
 from tutelage.data.catalogue import list_entries
+from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.export.classifier import Classifier
-from tutelage.images.image_set import load_images
+from tutelage.images.image_set import ImageSet, load_images
 from tutelage.images.store import Pixels
 from tutelage.runs import ownership
 from tutelage.runs.folder import Run
@@ -33,25 +34,40 @@ class RunImages:
 
 def find_run_images(run: Run, moved: str | Path | None, model: Classifier) -> RunImages:
     """Images may have come and gone since, but every held-out one must still be there."""
-    settings = parse_settings(run.settings | ({"data": moved} if moved else {}))
-    try:
-        entries = list_entries(settings, with_difficulty=settings.scorer == "column")
-    except UserError as error:
-        raise UserError(f"{WAY_OUT}. {error}") from None
-    images = load_images(entries, [model.side], World(torch.device("cpu")), model.decoding)
-    if not (stored := ownership.stored_splits(run)):
-        splits, proof = format1_splits(run, images)
-        if proof != ownership.stored_fingerprints(run)[ownership.IMAGES]:
-            raise UserError(f"{settings.data} has other images or labels now: {WAY_OUT}")
-        stored = images.digests, splits
-    digests, splits = stored
+    images = _load(run, moved, model)
+    digests, splits = ownership.stored_splits(run) or _recover(run, images)
     row_of = {digest: row for row, digest in enumerate(images.digests)}
     now = np.array([row_of.get(digest, -1) for digest in digests])
     train, val, held_out = (now[rows] for rows in (splits.train, splits.val, splits.held_out))
     if (held_out < 0).any() or (train < 0).all():
         gone = f"{(held_out < 0).sum():,} held-out and {(train < 0).sum():,} training images"
-        raise UserError(f"{settings.data} lacks {gone} of this run: {WAY_OUT}")
+        raise UserError(f"the data lacks {gone} of this run: {WAY_OUT}")
     labels = np.full(len(images.digests), -1)
     for rows in (splits.train, splits.held_out):
         labels[now[rows][now[rows] >= 0]] = splits.labels[rows][now[rows] >= 0]
     return RunImages(images.views[model.side], labels, train[train >= 0], val[val >= 0], held_out)
+
+
+def trained_digests(run: Run, model: Classifier) -> set[bytes] | None:
+    """None for a run that stored no splits, if its images are no longer as they were."""
+    try:
+        digests, splits = ownership.stored_splits(run) or _recover(run, _load(run, None, model))
+    except UserError:
+        return None
+    return {digests[row] for row in splits.train}
+
+
+def _load(run: Run, moved: str | Path | None, model: Classifier) -> ImageSet:
+    settings = parse_settings(run.settings | ({"data": moved} if moved else {}))
+    try:
+        entries = list_entries(settings, with_difficulty=settings.scorer == "column")
+    except UserError as error:
+        raise UserError(f"{WAY_OUT}. {error}") from None
+    return load_images(entries, [model.side], World(torch.device("cpu")), model.decoding)
+
+
+def _recover(run: Run, images: ImageSet) -> tuple[list[bytes], Splits]:
+    splits, proof = format1_splits(run, images)
+    if proof != ownership.stored_fingerprints(run)[ownership.IMAGES]:
+        raise UserError(f"the data has other images or labels now: {WAY_OUT}")
+    return images.digests, splits

@@ -31,7 +31,7 @@ def score(
         raise UserError("scoring needs a teacher; leave out --teacher none")
     require_writable(file)
     with joined(asked.device) as world:
-        prepared = prepare(load_inputs(asked, module, [asked.scorer], lambda _: [], world), world)
+        prepared = prepare(load_inputs(asked, module, [asked.scorer], lambda *_: [], world), world)
         if world.is_first:
             write_review(prepared, asked.scorer, file)
         world.wait()

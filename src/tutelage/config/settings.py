@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tutelage.config.efforts import EFFORTS
 from tutelage.config.methods import AUGMENTATIONS, IMAGE_SCORERS, LESSON_SCORERS, LOSSES, OPTIMIZERS
+from tutelage.config.sizes import parse_size
 from tutelage.curriculum.pacing import PACINGS, SCHEDULES
 from tutelage.curriculum.presets import CURRICULA
 from tutelage.errors import UserError
@@ -22,6 +23,7 @@ PATH_SETTINGS = ("data", "root", "test", "unlabeled", "teacher")
 Place = Annotated[str, BeforeValidator(lambda p: os.fspath(p) if isinstance(p, os.PathLike) else p)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
+Size = Annotated[int | str, AfterValidator(parse_size)]
 Side = Annotated[int, Field(ge=16, le=2048)]
 
 if TYPE_CHECKING:
@@ -84,6 +86,8 @@ class Settings(BaseModel):
     """auto, vanilla, tiny, small, or a timm model."""
     image_size: Side | None = None
     """The student's input side in pixels."""
+    max_size: Size | None = None
+    """The most that student.onnx may take, such as 3MB. 1 MB is 1,000,000 bytes."""
     start_size: Side | None = None
     """The side that training starts at, before it ends at the student's own."""
     frozen: Share | None = None

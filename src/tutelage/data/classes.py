@@ -24,7 +24,7 @@ class Labelling:
         typed = Counter(entry.label for entry in entries if entry.label)
         self.spellings: dict[str, list[str]] = defaultdict(list)
         for label in sorted(typed, key=lambda label: (-typed[label], label)):
-            self.spellings[_plain(label)].append(label)
+            self.spellings[plain_label(label)].append(label)
         self.spellings.pop("", None)
         self.sizes = {
             plain: sum(map(typed.__getitem__, own)) for plain, own in self.spellings.items()
@@ -44,7 +44,7 @@ class Labelling:
         return self._numbers.get(entry.label, -1)
 
     def lists_several(self, entry: Entry) -> bool:
-        return bool(self.several) and _plain(entry.label) in self.several
+        return bool(self.several) and plain_label(entry.label) in self.several
 
     def say_oddities(self) -> None:
         if merged := [own for own in self.spellings.values() if len(own) > 1]:
@@ -53,10 +53,10 @@ class Labelling:
         alike = defaultdict(list)
         for name in self.classes:
             if len(name) > LONGEST_SYMBOL and not re.fullmatch(r"[\d.,-]+", name):
-                alike[re.sub(r"[\s_.-]|e?s$|e$", "", _plain(name))].append(name)
+                alike[re.sub(r"[\s_.-]|e?s$|e$", "", plain_label(name))].append(name)
         if pairs := [" and ".join(map(repr, own)) for own in alike.values() if len(own) > 1]:
             say(f"These classes are named alike, and are kept apart: {'; '.join(pairs[:5])}")
-        strays = [name for name in self.classes if self.sizes[_plain(name)] == 1]
+        strays = [name for name in self.classes if self.sizes[plain_label(name)] == 1]
         if 0 < len(strays) < len(self.classes) / 2:
             say(f"These classes have one image each, and may be slips: {some_names(strays)}")
 
@@ -73,7 +73,7 @@ def require_training_images(classes: Sequence[str], numbers: Iterable[int]) -> N
         raise UserError(f"the data has {found}; a classifier needs at least two classes")
 
 
-def _plain(label: str) -> str:
+def plain_label(label: str) -> str:
     # A joiner is invisible too, but spells words in Persian and builds emoji.
     visible = " ".join(re.sub("[\u200b\u200e\u200f\u2060\ufeff\u00ad]", "", label).split())
     is_symbol = len(visible) <= LONGEST_SYMBOL
@@ -85,7 +85,9 @@ def _lists_of_classes(sizes: dict[str, int]) -> set[str]:
     rarest = {}
     for label in sizes:
         for separator in (r"\s*[,;|+&]\s*", r"\s+"):
-            parts = [_plain(part.strip("'\"")) for part in re.split(separator, label.strip("[]"))]
+            parts = [
+                plain_label(part.strip("'\"")) for part in re.split(separator, label.strip("[]"))
+            ]
             if len(parts) > 1 and all(part in sizes for part in parts):
                 rarest[label] = min(map(sizes.__getitem__, parts))
     return {

@@ -4,7 +4,6 @@ import json
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ import numpy as np
 import onnxruntime
 from scipy.special import softmax
 
-from tutelage._runtime.batching import chunks
+from tutelage._runtime.batching import chunks, side_by_side
 from tutelage._runtime.progress import progress, say
 from tutelage.errors import UserError
 from tutelage.images.colour import Decoding
@@ -20,13 +19,22 @@ from tutelage.images.decode import UnreadableImage
 from tutelage.images.square import load_square
 
 INPUT = "images"
-BATCH_SIZE = 32
+OUTPUTS = ("logits", "unfamiliarity")
+METADATA = ("classes", "preprocessing", "unfamiliar_above", "recommended_confidence")
+BATCH_PIXELS = 60_000
+"""A batch that stays in a core's cache is faster than a large one."""
 
 
-class Prediction(NamedTuple):
-    path: str
-    label: str
-    confidence: float
+class Answers(NamedTuple):
+    classes: np.ndarray
+    confidence: np.ndarray
+    unfamiliarity: np.ndarray | None
+    """None from a model that does not give it."""
+
+
+def moved_share(chances: np.ndarray, expected: np.ndarray) -> float:
+    """The mean share of an answer's probability that went to other classes."""
+    return float(np.abs(chances - expected).sum(1).mean() / 2)
 
 
 def to_model_input(pixels: np.ndarray) -> np.ndarray:
@@ -55,43 +63,59 @@ def latency_ms(file: Path, threads: int = 1) -> float:
 
 
 class Classifier:
+    """Each core takes whole batches, from decoding on, which beats sharing out each layer."""
+
     def __init__(self, file: Path) -> None:
         try:
-            self.session = open_session(file)
-            metadata = self.session.get_modelmeta().custom_metadata_map
-            self.classes: list[str] = json.loads(metadata["classes"])
-            preprocessing = json.loads(metadata["preprocessing"])
+            self.session = open_session(file, threads=1)
+            stored = self.session.get_modelmeta().custom_metadata_map
+            self.metadata = {key: json.loads(stored[key]) for key in METADATA if key in stored}
+            self.classes: list[str] = self.metadata["classes"]
+            preprocessing = self.metadata["preprocessing"]
             self.side: int = preprocessing["size"]
-            ends = preprocessing.get("deep_range")
-            self.decoding = Decoding(ends and tuple(ends), "applies_profiles" in preprocessing)
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise UserError(f"{file} is not a model that Tutelage exported: {error}") from None
+        ends = preprocessing.get("deep_range")
+        self.decoding = Decoding(ends and tuple(ends), preprocessing.get("applies_profiles", False))
+        self.batch_size = max(1, BATCH_PIXELS // self.side**2)
 
-    def logits(self, pixels: np.ndarray) -> np.ndarray:
-        return self.session.run(None, {INPUT: to_model_input(pixels)})[0]
+    def outputs(self, pixels: np.ndarray) -> list[np.ndarray]:
+        return self.session.run(None, {INPUT: to_model_input(pixels)})
 
-    def classify(self, pixels: Any, rows: np.ndarray) -> np.ndarray:
-        """Class numbers for some rows of an image store."""
-        found = []
+    def chances(self, pixels: Any, rows: np.ndarray) -> np.ndarray:
+        return softmax(np.concatenate([found[0] for found in self._over(pixels, rows)]), 1)
+
+    def answers(self, pixels: Any, rows: np.ndarray) -> Answers:
+        """For some rows of an image store."""
+        parts = [
+            (logits.argmax(1), softmax(logits, 1).max(1), *more)
+            for logits, *more in self._over(pixels, rows)
+        ]
+        classes, confidence, *more = map(np.concatenate, zip(*parts, strict=True))
+        return Answers(classes, confidence, more[0] if more else None)
+
+    def look_at(self, files: Sequence[Path]) -> Iterator[tuple[Path, np.ndarray, float]]:
+        """Each file's chances and unfamiliarity. Unreadable ones are named and passed over."""
+        for found in side_by_side(self._look, chunks(files, self.batch_size)):
+            yield from found
+
+    def _over(self, pixels: Any, rows: np.ndarray) -> Iterator[list[np.ndarray]]:
+        batches = chunks(rows, self.batch_size)
         with progress("Evaluating", len(rows)) as advance:
-            for ids in chunks(rows, BATCH_SIZE):
-                found.append(self.logits(pixels[ids]).argmax(1))
-                advance(len(ids))
-        return np.concatenate(found)
+            for found in side_by_side(lambda ids: self.outputs(pixels[ids]), batches):
+                advance(len(found[0]))
+                yield found
 
-    def predict(self, files: Sequence[Path]) -> Iterator[Prediction]:
-        """Unreadable files are named on standard error and passed over."""
-        with ThreadPoolExecutor() as pool:
-            for some in chunks(files, BATCH_SIZE):
-                loaded = zip(some, pool.map(self._load, some), strict=True)
-                if images := [(file, pixels) for file, pixels in loaded if pixels is not None]:
-                    chances = softmax(self.logits(np.stack([pixels for _, pixels in images])), 1)
-                    for (file, _), row in zip(images, chances, strict=True):
-                        yield Prediction(str(file), self.classes[row.argmax()], float(row.max()))
-
-    def _load(self, file: Path) -> np.ndarray | None:
-        try:
-            return load_square(file, self.side, self.decoding)
-        except UnreadableImage as error:
-            say(f"Skipped {file}: {error.reason}")
-            return None
+    def _look(self, files: Sequence[Path]) -> list[tuple[Path, np.ndarray, float]]:
+        images = []
+        for file in files:
+            try:
+                images.append((file, load_square(file, self.side, self.decoding)))
+            except UnreadableImage as error:
+                say(f"Skipped {file}: {error.reason}")
+        if not images:
+            return []
+        read, pixels = zip(*images, strict=True)
+        logits, *more = self.outputs(np.stack(pixels))
+        scores = more[0] if more else np.zeros(len(read))
+        return list(zip(read, softmax(logits, 1), scores, strict=True))

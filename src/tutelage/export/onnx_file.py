@@ -5,7 +5,6 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +13,10 @@ import onnx
 import torch
 from torch import nn
 
-from tutelage._runtime.files import replacing
 from tutelage.errors import UserError, first_line
-from tutelage.export.classifier import INPUT, Classifier, to_model_input
-from tutelage.images.colour import Decoding
+from tutelage.export.classifier import INPUT, OUTPUTS, Classifier, to_model_input
 
+WAY_OUT = "Choose another --student for a model to ship"
 OPSETS = (13, 14, 17, 20)
 """13 is the first with per-channel quantisation."""
 
@@ -35,11 +33,13 @@ def hushed() -> Iterator[None]:
         logging.disable(before)
 
 
-def trace(model: nn.Module, side: int, file: Path, for_here: bool = False) -> None:
+def trace(
+    model: nn.Module, side: int, file: Path, for_here: bool = False, outputs: int = 1
+) -> None:
     """At the oldest opset that serves or, `for_here`, at the fastest and for one image."""
     example = (torch.zeros(1 if for_here else 2, 3, side, side),)
-    names: dict[str, Any] = {"input_names": [INPUT], "output_names": ["logits"]}
-    axes = None if for_here else {name: {0: "batch"} for name in (INPUT, "logits")}
+    names: dict[str, Any] = {"input_names": [INPUT], "output_names": list(OUTPUTS[:outputs])}
+    axes = None if for_here else {name: {0: "batch"} for name in (INPUT, *OUTPUTS[:outputs])}
     model.cpu().eval()
     with hushed(), torch.no_grad():
         # The tracing exporter takes a tenth of the other's time, and writes older opsets.
@@ -65,35 +65,25 @@ def trace(model: nn.Module, side: int, file: Path, for_here: bool = False) -> No
     program.save(file, external_data=False)
 
 
-def export_onnx(
-    student: nn.Module, classes: list[str], sample: np.ndarray, decoding: Decoding, file: Path
-) -> None:
-    """The file appears only if it agrees with PyTorch on `sample`, a batch of stored images."""
-    side = sample.shape[1]
-    preprocessing = {
-        "size": side,
-        "resize": "stretch the upright RGB image to size x size with Pillow's bicubic filter",
-        "input": "float32, (batch, 3, size, size), pixel values divided by 255",
-        **asdict(decoding),
-    }
-    student.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+def export_onnx(model: nn.Module, metadata: dict[str, Any], sample: np.ndarray, file: Path) -> None:
+    """Fails unless the file agrees with PyTorch on `sample`, a batch of stored images."""
+    model.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     with torch.no_grad():
-        expected = student(torch.from_numpy(to_model_input(sample))).numpy()
-    with replacing(file) as scratch:
-        try:
-            trace(student, side, scratch)
-        except Exception as error:  # The exporters raise errors of every type.
-            raise UserError(
-                f"{file} was not written: this student cannot be exported ({first_line(error)}). "
-                "The weights are saved; choose another --student for a model to ship"
-            ) from error
-        model = onnx.load(scratch)
-        metadata = {"classes": json.dumps(classes), "preprocessing": json.dumps(preprocessing)}
-        onnx.helper.set_model_props(model, metadata)
-        onnx.save(model, scratch, "protobuf")
-        gap = np.abs(Classifier(scratch).logits(sample) - expected).max()
-        if not gap <= 1e-3 * max(1, np.abs(expected).max()):
-            raise UserError(
-                f"{file} was not written: its logits differ from PyTorch's by {gap:.2g}. "
-                "The weights are saved; choose another --student for a model to ship"
-            )
+        expected = [output.numpy() for output in model(torch.from_numpy(to_model_input(sample)))]
+    try:
+        trace(model, sample.shape[1], file, outputs=len(expected))
+        set_metadata(file, metadata)
+        found = Classifier(file).outputs(sample)[0]
+    except Exception as error:  # The exporters raise errors of every type.
+        raise UserError(
+            f"this student cannot be exported ({first_line(error)}). {WAY_OUT}"
+        ) from error
+    gap = np.abs(found - expected[0]).max()
+    if not gap <= 1e-3 * max(1, np.abs(expected[0]).max()):
+        raise UserError(f"the exported logits differ from PyTorch's by {gap:.2g}. {WAY_OUT}")
+
+
+def set_metadata(file: Path, metadata: dict[str, Any]) -> None:
+    model = onnx.load(file, "protobuf")
+    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
+    onnx.save(model, file, "protobuf")

@@ -1,4 +1,4 @@
-"""Static int8 quantisation that leaves a model's most fragile layers in float."""
+"""Static int8 quantisation. A model's most fragile layers get 8-bit weights alone."""
 
 from pathlib import Path
 from typing import Any
@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization.shape_inference import quant_pre_process
-from scipy.special import softmax
 
 from tutelage._runtime.batching import chunks
 from tutelage._runtime.progress import progress, say
-from tutelage.export.classifier import INPUT, Classifier, to_model_input
+from tutelage.export.classifier import INPUT, OUTPUTS, Classifier, moved_share, to_model_input
+from tutelage.export.compression import LAYERS, compress
 from tutelage.export.onnx_file import hushed
 from tutelage.export.rounding import mean_inputs, round_weights
 
@@ -29,6 +29,15 @@ class _Calibration(quantization.CalibrationDataReader):
         return next(self.batches, None)
 
 
+def _needed_for(nodes: list[onnx.NodeProto], output: str) -> list[onnx.NodeProto]:
+    needed, kept = {output}, []
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            kept.append(node)
+    return kept[::-1]
+
+
 class Quantiser:
     """Calibrates on some rows of an image store, and judges the result on others."""
 
@@ -41,15 +50,17 @@ class Quantiser:
         with hushed():
             quant_pre_process(source, self.prepared, skip_symbolic_shape=True)
         nodes = list(onnx.load(self.prepared).graph.node)
-        layers = [at for at, node in enumerate(nodes) if node.op_type in ("Conv", "Gemm", "MatMul")]
+        nodes = _needed_for(nodes, OUTPUTS[0])
+        layers = [at for at, node in enumerate(nodes) if node.op_type in LAYERS]
         starts = [some[0] for some in np.array_split(layers, min(SECTIONS, len(layers)))]
         self.sections = [nodes[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)]
         batches = (to_model_input(pixels[ids]) for ids in chunks(calibration, 8))
         self.means = mean_inputs(self.prepared, folder / "probe.onnx", batches)
-        self.expected = self._chances(source)
+        self.expected = Classifier(source).chances(pixels, checks)
 
-    def best_file(self) -> Path:
-        """All in int8 if that is faithful; else with up to half of the sections in float."""
+    def best_file(self) -> Path | None:
+        """All in int8 if that is faithful; else with up to half of the sections' activations in
+        float; else None."""
         order = list(range(len(self.sections)))
         tried = [self._try(order)]
         if tried[0][0] > GOOD_SHIFT:
@@ -61,7 +72,7 @@ class Quantiser:
             order.sort(key=lambda section: -harm[section])
         while tried[-1][0] > GOOD_SHIFT and len(tried) <= len(order) // 2:
             tried.append(self._try(order[len(tried) :]))
-        return min(tried)[1]
+        return tried[-1][1] if tried[-1][0] <= GOOD_SHIFT else None
 
     def _try(self, sections: list[int]) -> tuple[float, Path]:
         shift, file = self._quantised(sections)
@@ -82,13 +93,10 @@ class Quantiser:
                 per_channel=True,
                 # Full 8-bit weights overflow on x86 processors without VNNI.
                 reduce_range=True,
-                activation_type=quantization.QuantType.QUInt8,
+                activation_type=quantization.QuantType.QInt8,
                 nodes_to_quantize=[node.name for node in nodes],
-                extra_options={"CalibMovingAverage": True},
+                # TensorRT takes only signed activations that are symmetric about zero.
+                extra_options={"CalibMovingAverage": True, "ActivationSymmetric": True},
             )
-        return float(np.abs(self._chances(file) - self.expected).sum(1).mean() / 2), file
-
-    def _chances(self, file: Path) -> np.ndarray:
-        model = Classifier(file)
-        logits = [model.logits(self.pixels[ids]) for ids in chunks(self.checks, 8)]
-        return softmax(np.concatenate(logits), 1)
+        compress(file, file)
+        return moved_share(Classifier(file).chances(self.pixels, self.checks), self.expected), file

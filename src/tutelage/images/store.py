@@ -1,7 +1,6 @@
 """Decodes each image once, into memory-mapped arrays in the cache."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import Image
 
-from tutelage._runtime.batching import chunks
+from tutelage._runtime.batching import chunks, usable_cores
 from tutelage._runtime.digests import KEY_BYTES, digest
 from tutelage._runtime.files import has_room
 from tutelage._runtime.progress import progress, say
@@ -26,7 +25,6 @@ from tutelage.images.square import DECODE_AT_LEAST, load_square, to_square
 
 # Coarse steps, so that adding a few images does not change the size and outdate the cache.
 SIDES = (28, 32, 48, 64, 96, 128, 160, 224, 320, 448, 640)
-THREADS = min(16, os.cpu_count() or 1)
 MOST_UNREADABLE_SHARE = 0.1
 MOST_UNREADABLE_ANYWAY = 10
 
@@ -47,7 +45,7 @@ class DecodedOnDemand:
 
     def __getitem__(self, ids: Any) -> np.ndarray:
         load = partial(load_square, side=self.side, decoding=self.decoding)
-        with ThreadPoolExecutor(THREADS) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             return np.stack(list(pool.map(load, (self.files[at] for at in ids))))
 
 
@@ -175,7 +173,7 @@ def _decode_into(
         image = to_rgb(image, deep, replace(decoding, deep_range=ends_for_now))
         return [_pixel_digest(image), np.array(ends), *(to_square(image, side) for side in caches)]
 
-    with ThreadPoolExecutor(THREADS) as pool, progress("Decoding", len(todo)) as advance:
+    with ThreadPoolExecutor(usable_cores()) as pool, progress("Decoding", len(todo)) as advance:
         for jobs in chunks(todo, 256):
             each = pool.map if _is_large(jobs[0][1]) else map
             decoded = dict(zip((key for key, _ in jobs), each(decode, jobs), strict=True))

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tutelage._runtime.devices import seeded
 from tutelage._runtime.tensor_file import read_tensors
 from tutelage.models.normalised import Normalised
 from tutelage.models.timm_models import blocks_of, create_backbone
@@ -92,6 +93,9 @@ def whiten_patches(student: Student, images: Tensor) -> None:
 
 def read_student(file: Path) -> Student:
     weights, facts = read_tensors(file)
-    student = create_student(facts["student"], len(facts["classes"]), facts["image_size"], False)
+    with seeded(0):
+        student = create_student(
+            facts["student"], len(facts["classes"]), facts["image_size"], False
+        )
     student.load_state_dict(weights)
     return student.eval()

@@ -29,6 +29,8 @@ class Run:
     scores = property(lambda self: self.path / "scores.csv")
     weights = property(lambda self: self.path / "student.safetensors")
     onnx = property(lambda self: self.path / "student.onnx")
+    familiar = property(lambda self: self.path / "familiar.safetensors")
+    model_facts = property(lambda self: self.path / "student.json")
     int8 = property(lambda self: self.path / "student.int8.onnx")
     gallery_file = property(lambda self: self.path / "gallery.json")
     report = property(lambda self: self.path / "report.html")
@@ -39,7 +41,7 @@ class Run:
         """All that Tutelage may write here."""
         return [
             *(self.config, self.recipe_file, self.fingerprint, self.splits_file, self.checkpoint),
-            *(self.scores, self.weights, self.onnx, self.int8),
+            *(self.scores, self.weights, self.familiar, self.onnx, self.model_facts, self.int8),
             *(self.gallery_file, self.report, self.summary_file),
         ]
 

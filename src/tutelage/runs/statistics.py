@@ -1,6 +1,7 @@
 """Intervals and verdicts."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,11 +50,18 @@ def accuracy_interval(accuracy: float, count: float) -> tuple[float, float]:
 def figures_of(answers: np.ndarray, truth: np.ndarray, groups: np.ndarray, classes: int) -> ModelFigures:
     """The interval counts groups, since the shots of one thing are right or wrong together."""
     right = np.bincount(truth[answers == truth], minlength=classes)
-    sizes = np.bincount(truth, minlength=classes)
+    sizes, given = (np.bincount(rows, minlength=classes) for rows in (truth, answers))
     accuracy = int(right.sum()) / len(truth)
     return {
         "accuracy": accuracy,
         "interval": accuracy_interval(accuracy, effective_count(groups)),
         "recall": [hits / size if size else None for hits, size in zip(right, sizes, strict=True)],
+        "precision": [hits / size if size else None for hits, size in zip(right, given, strict=True)],
         "mean_recall": float((right[sizes > 0] / sizes[sizes > 0]).mean()),
     }
+
+
+def confusions_of(answers: np.ndarray, truth: np.ndarray) -> list[list[int]]:
+    """[true class, answer, count], the commonest first."""
+    pairs = Counter(zip(truth.tolist(), answers.tolist(), strict=True))
+    return [[*pair, count] for pair, count in pairs.most_common()]

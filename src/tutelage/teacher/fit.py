@@ -17,7 +17,7 @@ from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
 from tutelage.teacher.review import Reviewer, predicted
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 5
+VERSION = 6
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)

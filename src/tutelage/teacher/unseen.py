@@ -23,20 +23,25 @@ STANDARD_ERRORS = 3.0
 def accuracy_if_far_lower(
     logits: Tensor, splits: Splits, judged: Tensor, accuracy: float
 ) -> float | None:
-    """On the validation split by its labels, or on the test split without them.
+    """On the validation or the test split.
 
-    There, the share of samples about which the teacher is as unsure as about its training errors
-    stands for the share of errors (Garg et al. 2022).
+    Wrong test labels alone must change nothing, so there the teacher must also be unsure: as often
+    as it is of its training errors stands for its share of errors (Garg et al. 2022).
     """
     doubts = by_rows(lambda rows: doubt(logits[rows]), *logits.shape)
-    error = 1 - accuracy
     unsure = doubts > float(np.quantile(doubts[judged], min(accuracy, 0.99)))
     wrong = predicted(logits) != torch.from_numpy(splits.labels)
-    found = []
-    for rows, errors in ((splits.val, wrong), (splits.test, unsure)):
-        if len(rows):
-            there = float(errors[rows].float().mean())
-            spread = math.sqrt(there * (1 - there) / effective_count(splits.groups[rows]))
-            gap = max(LEAST_GAP, STANDARD_ERRORS * spread, (LEAST_ERROR_RATIO - 1) * error)
-            found += [1 - there] * (there - error > gap)
+
+    def is_far_more(marks: Tensor, rows: np.ndarray) -> bool:
+        share, error = float(marks[rows].float().mean()), 1 - accuracy
+        spread = math.sqrt(share * (1 - share) / effective_count(splits.groups[rows]))
+        return share - error > max(
+            LEAST_GAP, STANDARD_ERRORS * spread, (LEAST_ERROR_RATIO - 1) * error
+        )
+
+    found = [
+        1 - float(wrong[rows].float().mean())
+        for rows, signs in ((splits.val, [wrong]), (splits.test, [wrong, unsure]))
+        if len(rows) and all(is_far_more(marks, rows) for marks in signs)
+    ]
     return min(found, default=None)

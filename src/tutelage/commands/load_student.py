@@ -1,0 +1,17 @@
+"""load_student: a run's student in PyTorch."""
+
+from pathlib import Path
+
+from torch import nn
+
+from tutelage.errors import UserError
+from tutelage.models.students import read_student
+from tutelage.runs.folder import Run
+
+
+def load_student(run: Run | str | Path) -> nn.Module:
+    """In evaluation mode. It takes what student.onnx takes, and gives its logits."""
+    run = run if isinstance(run, Run) else Run(Path(run))
+    if not run.weights.exists():
+        raise UserError(f"{run.path} holds no trained student; `tutelage distill` makes one")
+    return read_student(run.weights)

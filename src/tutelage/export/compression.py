@@ -1,0 +1,50 @@
+"""8-bit weights with float activations: a quarter of the size, at the float model's speed."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+LAYERS = ("Conv", "Gemm", "MatMul")
+LEVELS = 127
+FEWEST_WEIGHTS = 256
+"""A smaller tensor would save less than its two extra nodes take."""
+
+
+def compress(source: Path, file: Path) -> None:
+    """Every float weight of a layer gets one scale for each output channel.
+
+    A cast and a product bring it back, which any runtime folds away as it loads the file.
+    """
+    model = onnx.load(source)
+    graph = model.graph
+    unpacking: list[onnx.NodeProto] = []
+    axes = {node.input[1]: _output_axis(node) for node in graph.node if node.op_type in LAYERS}
+    for tensor in list(graph.initializer):
+        name, weights = tensor.name, numpy_helper.to_array(tensor)
+        if name not in axes or weights.dtype != np.float32 or weights.size < FEWEST_WEIGHTS:
+            continue
+        others = tuple(np.delete(np.arange(weights.ndim), axes[name]))
+        step = np.abs(weights).max(others, keepdims=True).clip(1e-30) / np.float32(LEVELS)
+        short = f"w{len(unpacking)}"
+        levels = np.rint(weights / step).astype(np.int8)
+        tensor.CopyFrom(numpy_helper.from_array(levels, f"{short}q"))
+        graph.initializer.append(numpy_helper.from_array(step, f"{short}s"))
+        unpacking += [
+            helper.make_node("Cast", [f"{short}q"], [f"{short}f"], to=TensorProto.FLOAT),
+            helper.make_node("Mul", [f"{short}f", f"{short}s"], [name]),
+        ]
+    nodes = [*unpacking, *graph.node]
+    graph.ClearField("node")
+    graph.node.extend(nodes)
+    onnx.save(model, file, "protobuf")
+
+
+def is_compressed(file: Path) -> bool:
+    return any(tensor.data_type == TensorProto.INT8 for tensor in onnx.load(file).graph.initializer)
+
+
+def _output_axis(layer: onnx.NodeProto) -> int:
+    is_transposed = any(attribute.name == "transB" and attribute.i for attribute in layer.attribute)
+    return 0 if layer.op_type == "Conv" or is_transposed else -1

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from samples import CPU, blobs, lessons_for, prepared_from, write_teacher
+
+import tutelage
+from tutelage import Settings
+from tutelage.commands.student_training import make_trainer
+from tutelage.config.recipe import Stage
+from tutelage.config.resolve import Findings, resolve
+from tutelage.models import int8_teacher
+from tutelage.models.teachers import load_teacher
+from tutelage.teacher import head
+
+LESSONS = lessons_for(*blobs([30] * 3, spread=0.5))
+
+
+def photo_recipe(samples=3200, lessons=LESSONS, **asked):
+    return resolve(Settings(**asked), Findings(448, samples, lessons=lessons))
+
+
+def test_photos_go_from_a_solved_head_through_small_images_to_the_shipped_size():
+    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.65), Stage(100, 224, 0.65))
+    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.65),)
+
+
+def test_the_steps_follow_the_datas_size_and_the_effort():
+    assert [photo_recipe(samples).epochs for samples in (100, 1000, 10**6)] == [30, 16, 3]
+    assert [photo_recipe(1000, effort=effort).epochs for effort in ("low", "medium")] == [7, 16]
+
+
+def test_images_that_are_hard_for_the_teacher_are_learnt_at_full_size_but_noisy_labels_are_not():
+    hard = replace(LESSONS, mean_recall=0.55)
+    assert [(s.image_side, s.frozen) for s in photo_recipe(lessons=hard).stages] == [
+        (224, 1),
+        (224, 0.3),
+    ]
+    noisy = replace(hard, noise_interval=(0.3, 0.4))
+    assert photo_recipe(lessons=noisy).stages == photo_recipe().stages
+
+
+def test_a_solved_head_classifies_before_any_step(colours, quick, tmp_path):
+    _, job = prepared_from(colours, solve_head=True, **quick)
+    _, trainer = make_trainer(job, tmp_path / "checkpoint", CPU)
+    assert trainer.feed.accuracies() == {"val_accuracy": 1}
+
+
+def test_a_teacher_is_smaller_only_for_many_images(tmp_path):
+    asked = Settings(teacher=write_teacher(tmp_path, architecture="resnet10t"))
+    assert [load_teacher(asked, 448, count).side for count in (1000, 5000)] == [176, 168]
+
+
+def test_an_int8_teacher_keeps_its_features_whatever_the_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(int8_teacher, "LEAST_WEIGHTS", 0)
+    whole = load_teacher(Settings(teacher=write_teacher(tmp_path, architecture="test_vit")), 32)
+    quick = int8_teacher.sped_up(whole, CPU.device)
+    images = torch.rand(3, 3, 96, 96, generator=torch.Generator().manual_seed(0))
+    found = quick.features_of(images)
+    assert quick.key != whole.key and torch.equal(found[:1], quick.features_of(images[:1]))
+    assert torch.cosine_similarity(found, whole.module(images)).min() > 0.99
+
+
+def test_many_classes_get_their_heads_in_closed_form(monkeypatch):
+    monkeypatch.delattr(head.HeadFitter, "_fit")
+    assert lessons_for(*blobs([6] * 250, spread=0.6)).accuracy > 0.95
+
+
+def test_a_run_says_early_how_long_it_will_take_and_shows_what_changed(
+    colours, quick, cli, tmp_path
+):
+    _, _, errors = cli("distill", colours, out=tmp_path, start_size=24, **quick)
+    assert errors.index("should take about") < errors.index("Teacher: ")
+    page = (tmp_path / "report.html").read_text()
+    assert "14 steps at 24 px" in page and "Over training: the image side" in page
+    assert "Over training: the temperature" not in page
+
+
+def test_a_quicker_arm_gets_the_time_of_the_slowest(colours, quick, tmp_path):
+    options = quick | {"arms": "baseline,auto", "seeds": 1, "workers": 1, "epochs": 1}
+    first = tutelage.compare(colours, tmp_path, **options)
+    each = first["arms"]["baseline"]["train_seconds"]
+    wait = 4 * each - first["arms"]["auto"]["train_seconds"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tutelage.commands.compare._longest_seconds", lambda *_: {"teacher": wait})
+        arms = tutelage.compare(colours, tmp_path, equal_time=True, **options)["arms"]
+    assert list(arms) == ["baseline", "auto", "baseline at equal time"]
+    assert arms["baseline at equal time"]["steps"] == 4 * arms["baseline"]["steps"]
