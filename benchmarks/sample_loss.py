@@ -7,28 +7,22 @@ The yardstick is whether a linear head that never saw an image gets it wrong.
 
 import sys
 
-import numpy as np
+from prepared import prepared_job
 from scipy.stats import mannwhitneyu, spearmanr
 
-from tutelage import Settings
-from tutelage._runtime.ranks import World, pick_device
-from tutelage.commands.preparation import Study
-
+TERMS = ("label-loss", "sample-loss", "karakose")
 data, teacher, epochs = sys.argv[1:]
-settings = Settings(data=data, teacher=teacher, teacher_epochs=int(epochs), val_share=0)
-study = Study(settings, ["karakose"], World(pick_device("auto")))
-study.load()
-study.consult_teacher()
-print(study.seconds, study.advice.layer_facts)
+prepared, _ = prepared_job(
+    ("loss", *TERMS), data=data, teacher=teacher, teacher_epochs=int(epochs), val_share=0
+)
+print(prepared.seconds, prepared.scoring_teacher)
 
-rows = study.data.train
-missed = study.teacher_answers(rows) != study.data.labels[rows]
-scores = {name: study.difficulty(name)[rows] for name in ("label-loss", "sample-loss", "karakose")}
+rows = prepared.splits.train
+missed = prepared.lessons.logits.argmax(1).numpy()[rows] != prepared.images.labels[rows]
+scores = {name: prepared.difficulty[name][rows] for name in TERMS}
 print("score        AUROC for a miss  rank correlation: with held-out loss  with the sum")
 for name, score in scores.items():
     auroc = mannwhitneyu(score[missed], score[~missed]).statistic / (missed.sum() * (~missed).sum())
-    with_loss = spearmanr(score, study.difficulty("loss")[rows]).statistic
+    with_loss = spearmanr(score, prepared.difficulty["loss"][rows]).statistic
     with_sum = spearmanr(score, scores["karakose"]).statistic
     print(f"{name:12} {auroc:16.3f} {with_loss:37.3f} {with_sum:13.3f}")
-for name, raw in study.advice.layer_scores.items():
-    print(f"{name}: 5th, 50th and 95th percentiles {np.percentile(raw[rows], [5, 50, 95])}")

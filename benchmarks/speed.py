@@ -22,6 +22,7 @@ from unittest import mock
 import numpy as np
 import torch
 import torch.nn.functional as F
+from prepared import WORLD, prepared_job
 from torch.utils.data import DataLoader, RandomSampler, Subset
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
@@ -29,23 +30,22 @@ from torchvision.datasets import ImageFolder
 import tutelage
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.progress import quiet
-from tutelage._runtime.ranks import World, pick_device
-from tutelage.commands.preparation import Study
 from tutelage.commands.student_training import make_trainer
-from tutelage.config.resolve import choose_student
+from tutelage.data.catalogue import list_entries
+from tutelage.data.splits import Splits
 from tutelage.export.classifier import latency_ms
 from tutelage.export.onnx_file import trace
-from tutelage.images.image_set import list_entries
 from tutelage.images.store import build_store, typical_side
+from tutelage.models.int8_teacher import sped_up
 from tutelage.models.students import create_student
-from tutelage.models.teachers import load_backbone
+from tutelage.models.teachers import load_teacher
 from tutelage.process import tune_process
 from tutelage.teacher.fit import fit_lessons
-from tutelage.teacher.outputs import batch_size_for, look_at
+from tutelage.teacher.outputs import teacher_outputs
+from tutelage.teacher.protocol import Samples
 from tutelage.training.loop import Record
 from tutelage.training.optimizers import Optimizers
 
-WORLD = World(pick_device("auto"))
 DEVICE = WORLD.device
 
 FLIPS = transforms.Compose([transforms.RandomHorizontalFlip(), transforms.ToTensor()])
@@ -106,17 +106,13 @@ def empty_cache():
 
 
 def training(folder, steps=25):
-    settings = tutelage.Settings(data=folder, student="tiny", epochs=6)
-    study = Study(settings, [settings.scorer], WORLD)
-    settings = choose_student(study.settings, study.image_side)
-    study.load([settings])
-    study.consult_teacher()
-    course, batch_size = study.course(settings, [])[0], settings.batch_size
-    student = make_trainer(course, Path("unused"), WORLD)[0]
+    _, job = prepared_job(data=folder, student="tiny", epochs=6)
+    recipe, batch_size = job.recipe, job.recipe.batch_size
+    student = make_trainer(job, Path("unused"), WORLD)[0]
 
     def plain_loop(batches, layout=torch.channels_last):
         model = copy.deepcopy(student).to(DEVICE, memory_format=layout).train()
-        optimizers = Optimizers(model, settings.optimizer, settings.learning_rate)
+        optimizers = Optimizers(model, recipe.optimizer, recipe.learning_rate)
 
         def work():
             for number, (images, labels) in enumerate(itertools.islice(batches, steps)):
@@ -135,7 +131,7 @@ def training(folder, steps=25):
             images, batch_size, True, num_workers=workers, persistent_workers=workers > 0
         )
 
-    trainer = make_trainer(course, Path("unused"), WORLD)[1]
+    trainer = make_trainer(job, Path("unused"), WORLD)[1]
     all_steps = trainer._steps
     trainer._steps = lambda *where: itertools.islice(all_steps(*where), steps)
     fixed = torch.rand(batch_size, 3, 32, 32).to(DEVICE, memory_format=torch.channels_last)
@@ -143,7 +139,7 @@ def training(folder, steps=25):
     race(
         steps * batch_size,
         turns=13,
-        tutelage=lambda: trainer._train_epoch(trainer.objective, 0, Record(), lambda _: None),
+        tutelage=lambda: trainer._train_epoch(0, Record(), lambda _: None),
         **{
             "bare step": plain_loop(itertools.repeat((fixed, answers))),
             "ImageFolder": plain_loop(loader(0), torch.contiguous_format),
@@ -156,22 +152,27 @@ def training(folder, steps=25):
 def teacher(folder):
     settings = tutelage.Settings(data=folder)
     files = [entry.file for entry in list_entries(settings, with_difficulty=False)]
-    backbone = load_backbone(settings, typical_side(files))
-    side = min(backbone.side, typical_side(files))
-    batch_size = batch_size_for(backbone.side, DEVICE)
+    backbone = load_teacher(settings, typical_side(files), len(files))
+    quick, side = sped_up(backbone, DEVICE), backbone.stored_side
+    batch_size = backbone.batch_size(DEVICE)
     batches = 16 if DEVICE.type == "cpu" else len(files) // batch_size
     files = files[: batches * batch_size]
     images = torch.rand(batch_size, 3, backbone.side, backbone.side, device=DEVICE)
 
+    quick.features_of(images)  # Its one export is not timed.
+
     def whole_pass():
         with empty_cache():
             store = build_store(files, [side], WORLD)
-            look_at(backbone, store.views[side], side, store.digests, WORLD)
+            samples = Samples(
+                store.digests, store.views[side].__getitem__, quick.batch_size(DEVICE)
+            )
+            teacher_outputs(quick, samples, WORLD)
 
     def bare():
         with torch.no_grad(), mixed_precision(DEVICE):
             for _ in range(batches):
-                backbone.model(images)
+                backbone.module(images)
 
     race(len(files), turns=7, tutelage=whole_pass, **{"bare forward pass": bare})
 
@@ -189,9 +190,9 @@ def torchdistill(folder, per_class=50, epochs=20):
         spent, counts = run.summary["seconds"], run.summary["counts"]
         ours = spent["load"] + spent["teacher"] + spent["train"]
 
-        backbone = load_backbone(tutelage.Settings(), 32)
+        backbone = load_teacher(tutelage.Settings(), 32)
         enlarge = torch.nn.Upsample(backbone.side, mode="bicubic")
-        big = torch.nn.Sequential(enlarge, backbone.model, torch.nn.Linear(backbone.width, 10))
+        big = torch.nn.Sequential(enlarge, backbone.module, torch.nn.Linear(backbone.width, 10))
         images = Subset(ImageFolder(scratch / "data", FLIPS), range(counts["train"]))
         box = DistillationBox(
             big.to(DEVICE),
@@ -235,13 +236,14 @@ def plan(count=10_000_000):
         )
 
 
-def head(count=8000, classes=1000):
+def head(count=12_000, classes=2000):
     rng = np.random.default_rng(0)
     labels = np.arange(count) % classes
     features = np.float32(
         rng.normal(size=(classes, 384))[labels] + 3 * rng.normal(size=(count, 384))
     )
-    spent = seconds(lambda: fit_lessons(features, labels, classes, np.arange(count), DEVICE))
+    splits = Splits.all_training(labels, np.arange(count))
+    spent = seconds(lambda: fit_lessons(features, splits, classes, DEVICE))
     print(
         f"heads, neighbours and review at {classes} classes: {1000 * spent / count:.1f} ms an image"
     )
@@ -249,10 +251,10 @@ def head(count=8000, classes=1000):
 
 def latency(folder):
     run = tutelage.Run(Path(folder))
-    backbone = load_backbone(tutelage.Settings(**run.settings), 0)
+    backbone = load_teacher(tutelage.Settings(**run.settings), 224)
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "teacher.onnx")
-        trace(backbone.model, backbone.side, any_batch=False).save(file)
+        trace(backbone.module, backbone.side, file, for_here=True)
         for threads in (1, 2):
             slow, fast = latency_ms(file, threads), latency_ms(run.onnx, threads)
             print(f"{threads} threads: {slow:.1f} ms against {fast:.2f}, {slow / fast:.1f} times")

@@ -1,0 +1,18 @@
+"""The first half of `distill`, for the benchmarks that look inside it."""
+
+from tutelage import Settings
+from tutelage._runtime.devices import pick_device
+from tutelage._runtime.ranks import World
+from tutelage.commands.preparation import load_inputs, prepare
+from tutelage.commands.student_training import make_job
+from tutelage.config.resolve import choose_student, resolve
+
+WORLD = World(pick_device("auto"))
+
+
+def prepared_job(scorers=("loss",), **options):
+    asked = Settings(**options)
+    inputs = load_inputs(asked, None, scorers, lambda side, _: [choose_student(asked, side)], WORLD)
+    prepared, [student] = prepare(inputs, WORLD), inputs.students
+    recipe = resolve(asked, prepared.findings(student, ask_handedness=True))
+    return prepared, make_job(recipe, prepared, {})
