@@ -9,7 +9,6 @@ from tutelage import Settings
 from tutelage.commands.student_training import make_trainer
 from tutelage.config.recipe import Stage
 from tutelage.config.resolve import Findings, resolve
-from tutelage.images.augment import to_input
 from tutelage.models import int8_teacher
 from tutelage.models.teachers import load_teacher
 from tutelage.teacher import head
@@ -22,12 +21,8 @@ def photo_recipe(samples=3200, lessons=LESSONS, **asked):
 
 
 def test_photos_go_from_a_solved_head_through_small_images_to_the_shipped_size():
-    assert photo_recipe().stages == (
-        Stage(0, 160, 1, "crop"),
-        Stage(400, 160, 0.65, "crop"),
-        Stage(100, 224, 0.65, "trim"),
-    )
-    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.65, "crop"),)
+    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.75), Stage(100, 224, 0.75))
+    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.75),)
 
 
 def test_the_steps_follow_the_datas_size_and_the_effort():
@@ -47,9 +42,8 @@ def test_images_that_are_hard_for_the_teacher_are_learnt_at_full_size_but_noisy_
 
 def test_a_solved_head_classifies_before_any_step(colours, quick, tmp_path):
     _, job = prepared_from(colours, solve_head=True, **quick)
-    student, _ = make_trainer(job, tmp_path / "checkpoint", CPU)
-    answers = student.train()(to_input(torch.from_numpy(job.pixels[job.rows]))).argmax(1)
-    assert answers.tolist() == job.labels[job.rows].tolist()
+    _, trainer = make_trainer(job, tmp_path / "checkpoint", CPU)
+    assert trainer.feed.accuracies() == {"val_accuracy": 1}
 
 
 def test_a_teacher_is_smaller_only_for_many_images(tmp_path):

@@ -27,7 +27,7 @@ def distill(colours, quick, tmp_path):
     "options",
     [
         {"start_size": 24, "augment": "relight", "smoothing": 0.1, "balance": 0.5},
-        {"student": "resnet18.a1_in1k", "image_size": 32, "augment": "crop", "epochs": 2},
+        {"student": "resnet18.a1_in1k", "image_size": 32, "augment": "crop", "epochs": 8},
         {"scorer": "karakose", "teacher_epochs": 1, "curriculum": "self-paced", "loss": "dkd"},
     ],
 )

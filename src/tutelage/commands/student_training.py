@@ -1,6 +1,5 @@
 """One student's training: a recipe and its data, put into the loop."""
 
-import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from tutelage._runtime.batching import chunks
 from tutelage._runtime.devices import image_layout, seeded, send
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
@@ -22,7 +22,7 @@ from tutelage.images.feed import ImageFeed
 from tutelage.images.store import Pixels
 from tutelage.models.students import FROM_SCRATCH, WHITENED, Student, create_student, whiten_patches
 from tutelage.teacher.lessons import Lessons
-from tutelage.training.loop import Record, Trainer, freeze
+from tutelage.training.loop import Record, Trainer
 from tutelage.training.objective import Targets, believed_classes
 from tutelage.training.optimizers import Optimizers
 from tutelage.training.planning import make_plan
@@ -132,16 +132,10 @@ def _solve_head(
         :count
     ]
     rows, side = job.rows[chosen], job.recipe.stages[0].image_side
-    steps = math.ceil(len(rows) / job.recipe.batch_size)
-    # Batch norm must act as it will in the next stage, or the head would meet other features.
-    freeze(student.blocks(), job.recipe.stages[1].frozen)
-    student.train()
+    student.eval()
     with mixed_precision(device):
-        batches = (
-            resized(send(job.pixels[ids], device), side) for ids in np.array_split(rows, steps)
-        )
+        batches = (resized(send(job.pixels[ids], device), side) for ids in chunks(rows, 16))
         features = torch.cat([student.body(images) for images in batches])
-    freeze(student.blocks(), 0)
     projection = model.projection if isinstance(model, ProjectedStudent) else None
     wanted = None if targets.features is None else send(targets.features[rows], device)
     solve_head(features, send(job.believed[chosen], device), student.classifier, projection, wanted)

@@ -33,7 +33,6 @@ AUGMENTATIONS = {
     "nudge": "images.augment:nudge",
     "shift": "images.augment:shift",
     "crop": "images.augment:crop",
-    "trim": "images.augment:trim",
     "relight": "images.augment:relight",
 }
 

@@ -44,7 +44,6 @@ class Stage:
     image_side: int
     frozen: float
     """The share of the body's blocks, from the first on, that do not learn."""
-    augment: str = "none"
 
     @property
     def solves_head(self) -> bool:
@@ -63,6 +62,7 @@ class Recipe:
     batch_size: int
     optimizer: str
     learning_rate: float
+    augment: str
     mirror: bool
     seed: int
 
@@ -80,7 +80,6 @@ class Recipe:
         decided: dict[str, Any] = asdict(teaching.objective) | {
             "image_size": self.image_side,
             "start_size": self.stages[0].image_side,
-            "augment": self.stages[0].augment,
             "frozen": self.stages[-1].frozen,
             "solve_head": self.stages[0].solves_head,
             "curriculum": teaching.preset,

@@ -18,7 +18,7 @@ from tutelage.teacher.lessons import Lessons
 
 LARGEST_SMALL_IMAGE = 64
 PHOTO_SIDE = 224
-FROZEN_SHARE = 0.65
+FROZEN_SHARE = 0.75
 """A pretrained student's first blocks suit most images, and take most of the time to train."""
 SMOOTHING = 0.1
 START_SHARE = 160 / 224
@@ -83,11 +83,7 @@ def resolve(asked: Settings, findings: Findings) -> Recipe:
     if pretrained and _is_unfamiliar(asked, findings):
         why = "the images are hard for the teacher, so the student adapts more, at full size"
         teaching = replace(teaching, reason=f"{teaching.reason}; {why}")
-    decided = {
-        "student": name,
-        "stages": _stages(chosen.over(views), steps, side),
-        "teaching": teaching,
-    }
+    decided = {"student": name, "stages": _stages(chosen, steps, side), "teaching": teaching}
     return TypeAdapter(Recipe).validate_python(chosen.over(views).model_dump() | decided)
 
 
@@ -127,12 +123,9 @@ def _is_unfamiliar(asked: Settings, findings: Findings) -> bool:
 def _stages(chosen: Settings, steps: int, side: int) -> list[Stage]:
     start, frozen = chosen.start_size or side, chosen.frozen or 0
     early = 0 if start == side else min(round((1 - LAST_STAGE) * steps), steps - 1)
-    augment = chosen.augment or "none"
-    stages = [Stage(0, start, 1, augment)] if chosen.solve_head else []
-    stages += [Stage(early, start, frozen, augment)] if early else []
-    # A crop enlarges what it shows, and the last stage must show things as large as they will be.
-    last = "trim" if early and augment == "crop" else augment
-    return [*stages, Stage(steps - early, side, frozen, last)]
+    stages = [Stage(0, start, frozen=1)] if chosen.solve_head else []
+    stages += [Stage(early, start, frozen)] if early else []
+    return [*stages, Stage(steps - early, side, frozen)]
 
 
 def uses_teacher(teaching: Teaching, scorer: str) -> bool:

@@ -138,7 +138,7 @@ class Settings(BaseModel):
     learning_rate: Positive | None = None
     """The peak learning rate."""
     augment: AugmentationName | None = None
-    """nudge moves an image by up to 1/32 of its side, and shift by 1/16. trim is a gentle crop."""
+    """nudge moves an image by up to 1/32 of its side, and shift by 1/16. relight crops gently."""
     mirror: bool | None = None
     """Train on mirror images too. By default, unless the classes have a left and a right."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

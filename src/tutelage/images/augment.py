@@ -54,13 +54,9 @@ def crop(
     return to_input(torch.cat(windows))
 
 
-trim: Augmentation = partial(crop, least=0.85)
-"""A gentle crop, which seldom cuts a small detail out."""
-
-
 def relight(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) -> Tensor:
-    """Trim, with up to a fifth more or less brightness and contrast."""
-    images = trim(pixels, mirrored, chance, side)
+    """A gentle crop, which seldom cuts a small detail out, and up to a fifth more or less light."""
+    images = crop(pixels, mirrored, chance, side, least=0.85)
     factors = send((0.8 + 0.4 * chance[:, 4:].T).astype(np.float32), images.device)
     contrast, brightness = factors[..., None, None, None]
     grey = images.mean((1, 2, 3), keepdim=True)

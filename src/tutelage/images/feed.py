@@ -31,6 +31,7 @@ class ImageFeed:
     world: World
 
     def __post_init__(self) -> None:
+        self._augment: Augmentation = load_method(AUGMENTATIONS, self.recipe.augment, "--augment")
         # An image is mirrored in every other epoch, which covers both views sooner than chance.
         rng = np.random.default_rng([self.recipe.seed, 2])
         self._mirrored_first = rng.integers(2, size=len(self.rows))
@@ -45,8 +46,7 @@ class ImageFeed:
         chance = world.shard(rng.random((len(step.ids), RANDOM_NUMBERS)))
         mirrored = self._mirrored_first[world.shard(step.ids)] == step.epoch % 2
         mirrored &= self.recipe.mirror
-        augment: Augmentation = load_method(AUGMENTATIONS, step.stage.augment, "--augment")
-        images = augment(send(raw, world.device), mirrored, chance, step.stage.image_side)
+        images = self._augment(send(raw, world.device), mirrored, chance, step.stage.image_side)
         return images.contiguous(memory_format=image_layout(world.device))
 
     def accuracies(self) -> dict[str, float]:

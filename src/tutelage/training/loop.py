@@ -70,12 +70,6 @@ class Record:
     """Summed loss, right answers and labelled samples of the epoch so far."""
 
 
-def freeze(blocks: Sequence[Sequence[nn.Parameter]], share: float) -> None:
-    for number, block in enumerate(blocks):
-        for weight in block:
-            weight.requires_grad_(number >= round(share * len(blocks)))
-
-
 @dataclass
 class Trainer:
     model: nn.Module
@@ -148,7 +142,9 @@ class Trainer:
 
     def _enter(self, stage: Stage) -> None:
         self._stage = stage
-        freeze(self.blocks, stage.frozen)
+        for number, block in enumerate(self.blocks):
+            for weight in block:
+                weight.requires_grad_(number >= round(stage.frozen * len(self.blocks)))
         self.model.train()
         if self.world.size > 1:  # A wrapper is bound to the weights that learnt when it was made.
             self._replica = self.model
