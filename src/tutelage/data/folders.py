@@ -47,7 +47,7 @@ def read_folders(
                 f"{root / name} holds split folders, but not all the folders beside it do. "
                 "If it is the data set, give it as DATA. If it is a class, split the others too."
             )
-    for name in filter(split_called, folders):
+    for name in filter(split_called, folders if len(folders) > 1 else ()):
         say(f"Reading {root / name} as a class, not a split: it holds no class folders.")
     return _read_classes(root, folders, "train", known_classes)
 

@@ -16,6 +16,7 @@ IMAGE_HEADERS = (
 )  # fmt: skip
 LABEL_HEADERS = ("label", "fine_label", "labels", "class", "class_name", "target")
 """These outrank any other candidate."""
+SPLIT_HEADERS = ("set", "subset", "dataset", "data_set", "usage", "phase")
 OWN_HEADERS = ("group", "difficulty", "suggested_label", "suspicion", "suspect")
 TRUTHS = {"1": True, "1.0": True, "true": True, "yes": True, "y": True, "x": True}
 TRUTHS |= dict.fromkeys(("0", "0.0", "false", "no", "n", ""), False)
@@ -98,7 +99,8 @@ def _holds_splits(table: Table, place: int) -> bool:
     splits = [split for cell in counts if (split := split_mentioned(cell))]
     # `train` beside `bus` is a class. Beside `test`, it is a split, whatever else stands there.
     has_pair = len(set(splits)) > 1 and any(map(split_called, counts))
-    return has_pair or all(map(split_called, counts)) or table.names[place] == "partition"
+    is_called_so = table.names[place] == "partition" or (table.names[place] in SPLIT_HEADERS and splits)
+    return bool(has_pair or all(map(split_called, counts)) or is_called_so)
 
 
 def _split(table: Table, row: int, place: int) -> str:
