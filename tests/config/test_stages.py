@@ -21,8 +21,8 @@ def photo_recipe(samples=3200, lessons=LESSONS, **asked):
 
 
 def test_photos_go_from_a_solved_head_through_small_images_to_the_shipped_size():
-    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.75), Stage(100, 224, 0.75))
-    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.75),)
+    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.5), Stage(100, 224, 0.5))
+    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.5),)
 
 
 def test_the_steps_follow_the_datas_size_and_the_effort():
@@ -86,3 +86,12 @@ def test_a_quicker_arm_gets_the_time_of_the_slowest(colours, quick, tmp_path):
         arms = tutelage.compare(colours, tmp_path, equal_time=True, **options)["arms"]
     assert list(arms) == ["baseline", "auto", "baseline at equal time"]
     assert arms["baseline at equal time"]["steps"] == 4 * arms["baseline"]["steps"]
+
+
+def test_a_fair_teacher_teaches_a_pretrained_student_only_where_labels_fall_short():
+    fair = replace(LESSONS, accuracy=0.85)
+    noisy = replace(fair, accuracy=0.6, noise=0.3, noise_interval=(0.25, 0.35))
+    alphas = [
+        photo_recipe(lessons=each).teaching.objective.alpha for each in (LESSONS, fair, noisy)
+    ]
+    assert alphas == [0.7, 1, 0.65]

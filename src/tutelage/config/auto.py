@@ -16,7 +16,10 @@ FULL_WEIGHTS = {
 }
 """By whether the student is pretrained and the labels noisy: the teacher's share of a labelled
 image's loss, and the weight of its features, which wrong labels do not blur."""
-SKILL_TO_TRUST = ((0.5, 0.9), (0.0, 1.0))
+SKILL_TO_TRUST = (0.5, 0.9)
+"""Of the way from chance to perfect: where trust starts, and where it is full."""
+SKILL_TO_IMPROVE = (0.85, 0.9)
+"""With clean labels, a pretrained student loses by copying a teacher that is merely fair."""
 NOISE_WORTH_RELABELLING = 0.03
 TRUST_TO_MEND_LABELS = 0.8
 """Below this, many wrong labels remain, and revision would dwell on them."""
@@ -30,9 +33,12 @@ def choose_auto(
     epochs, classes = asked.epochs or 1, lessons.logits.shape[1]
     accuracy, finding = _judge_teacher(lessons)
     skill = (classes * accuracy - 1) / (classes - 1)
-    trust = round(float(np.interp(skill, *SKILL_TO_TRUST)), 1)
     relabel = lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
     noisy = relabel or (lessons.noise_interval or (0,))[0] > NOISE_WORTH_RELABELLING
+    needed = (
+        SKILL_TO_IMPROVE if pretrained and not noisy and not unlabelled_share else SKILL_TO_TRUST
+    )
+    trust = round(float(np.interp(skill, needed, (0, 1))), 1)
     share, feature_weight = FULL_WEIGHTS[pretrained, noisy]
     choices: dict[str, Any] = {
         "alpha": round(1 - share * trust, 2),

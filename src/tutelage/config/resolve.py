@@ -18,7 +18,7 @@ from tutelage.teacher.lessons import Lessons
 
 LARGEST_SMALL_IMAGE = 64
 PHOTO_SIDE = 224
-FROZEN_SHARE = 0.75
+FROZEN_SHARE = 0.5
 """A pretrained student's first blocks suit most images, and take most of the time to train."""
 SMOOTHING = 0.1
 START_SHARE = 160 / 224

@@ -25,7 +25,7 @@ class ImageTeacher:
     """Of the weights and the input's side."""
     side: int
     stored_side: int
-    """Images are resized from this side only as the teacher reads them."""
+    """Small images are stored as they are, and enlarged only for the teacher."""
     width: int
     is_users_own: bool = False
     class_names: list[str] | None = None

@@ -43,9 +43,7 @@ def load_teacher(settings: Settings, image_side: int, count: int = 1) -> ImageTe
         model, side = _load_timm(
             place if name.startswith("local-dir:") else name, settings, image_side, largest
         )
-    # Photos are stored once, at the student's usual side, and shrunk for the teacher.
-    stored = min(image_side, max(side, USUAL_SIDE) if side >= USUAL_SIDE / 2 else side)
-    return frozen_teacher(model, side, stored, f"--teacher {name}")
+    return frozen_teacher(model, side, min(side, image_side), f"--teacher {name}")
 
 
 def frozen_teacher(model: Normalised, side: int, stored_side: int, name: str) -> ImageTeacher:

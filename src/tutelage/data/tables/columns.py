@@ -99,7 +99,9 @@ def _holds_splits(table: Table, place: int) -> bool:
     splits = [split for cell in counts if (split := split_mentioned(cell))]
     # `train` beside `bus` is a class. Beside `test`, it is a split, whatever else stands there.
     has_pair = len(set(splits)) > 1 and any(map(split_called, counts))
-    is_called_so = table.names[place] == "partition" or (table.names[place] in SPLIT_HEADERS and splits)
+    is_called_so = table.names[place] == "partition" or (
+        table.names[place] in SPLIT_HEADERS and splits
+    )
     return bool(has_pair or all(map(split_called, counts)) or is_called_so)
 
 

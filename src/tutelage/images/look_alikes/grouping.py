@@ -19,7 +19,7 @@ from tutelage.images.look_alikes.same_thing import find_same_things
 from tutelage.images.look_alikes.search import class_spreads
 from tutelage.teacher.fit import standardised
 
-VERSION = 1
+VERSION = 2
 """Part of the key of cached groups."""
 FEWEST_IMAGES = 4
 NARROWEST_FEATURES = 32

@@ -19,7 +19,7 @@ COMPACT = 1.25
 """The mean distance between two groups may be this times that limit, so no chains form."""
 OF_THE_CLASS = 1.3
 """The usual distance is at most this times the class's spread, so no group is a whole class."""
-LEAST_SHARE, TIMES_CHANCE = 0.15, 6
+LEAST_SHARE, TIMES_CHANCE = 0.15, 4
 """So many images must have a close one, and so much more often than by chance."""
 MOST_MIXED = 300
 
