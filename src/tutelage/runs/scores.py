@@ -8,14 +8,23 @@ from pathlib import Path
 
 import numpy as np
 
-from tutelage.data.tables.safe_csv import write_table
 from tutelage._runtime.files import replacing
 from tutelage._runtime.progress import say
 from tutelage.data.entry import Entry
 from tutelage.data.splits import Splits
+from tutelage.data.tables.safe_csv import write_table
 from tutelage.teacher.lessons import Lessons
 
-HEADER = ("path", "label", "split", "difficulty", "suggested_label", "suspicion", "suspect", "group")
+HEADER = (
+    "path",
+    "label",
+    "split",
+    "difficulty",
+    "suggested_label",
+    "suspicion",
+    "suspect",
+    "group",
+)
 """The last is written only if the data has groups of its own."""
 
 
@@ -41,7 +50,13 @@ def write_scores(
             say(f"The earlier {file.name} is now {kept}")
 
 
-def _rows(entries: Sequence[Entry], classes: Sequence[str], splits: Splits, difficulty: np.ndarray, lessons: Lessons | None) -> Iterator[tuple[str, ...]]:
+def _rows(
+    entries: Sequence[Entry],
+    classes: Sequence[str],
+    splits: Splits,
+    difficulty: np.ndarray,
+    lessons: Lessons | None,
+) -> Iterator[tuple[str, ...]]:
     suggested, suspicion = splits.labels.tolist(), [0.0] * len(entries)
     suspect = [False] * len(entries)
     if lessons:

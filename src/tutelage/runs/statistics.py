@@ -36,7 +36,9 @@ def paired_difference(
     detectable = (stats.t.isf(tail, counts - 1) + stats.t.ppf(POWER, counts - 1)) / np.sqrt(counts)
     enough = counts[detectable * spread <= abs(mean)]
     needed = int(enough[0]) if len(enough) else None
-    return Difference(mean=mean, interval=interval, verdict="not distinguishable", seeds_needed=needed)
+    return Difference(
+        mean=mean, interval=interval, verdict="not distinguishable", seeds_needed=needed
+    )
 
 
 def accuracy_interval(accuracy: float, count: float) -> tuple[float, float]:
@@ -47,7 +49,9 @@ def accuracy_interval(accuracy: float, count: float) -> tuple[float, float]:
     return max(centre - margin, 0.0), min(centre + margin, 1.0)
 
 
-def figures_of(answers: np.ndarray, truth: np.ndarray, groups: np.ndarray, classes: int) -> ModelFigures:
+def figures_of(
+    answers: np.ndarray, truth: np.ndarray, groups: np.ndarray, classes: int
+) -> ModelFigures:
     """The interval counts groups, since the shots of one thing are right or wrong together."""
     right = np.bincount(truth[answers == truth], minlength=classes)
     sizes, given = (np.bincount(rows, minlength=classes) for rows in (truth, answers))
@@ -56,7 +60,9 @@ def figures_of(answers: np.ndarray, truth: np.ndarray, groups: np.ndarray, class
         "accuracy": accuracy,
         "interval": accuracy_interval(accuracy, effective_count(groups)),
         "recall": [hits / size if size else None for hits, size in zip(right, sizes, strict=True)],
-        "precision": [hits / size if size else None for hits, size in zip(right, given, strict=True)],
+        "precision": [
+            hits / size if size else None for hits, size in zip(right, given, strict=True)
+        ],
         "mean_recall": float((right[sizes > 0] / sizes[sizes > 0]).mean()),
     }
 

@@ -1,0 +1,1 @@
+"""The run folder, its typed summary, scores and statistics."""

@@ -1,0 +1,76 @@
+"""What a released version stored opens whole. tools/store_release.py made the archive."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+from samples import read_rows, write_image, write_teacher
+
+import tutelage
+
+ARCHIVE = Path(__file__).parents[1] / "stored" / "format-1.tar.xz"
+ALONE = {"teacher": "none", "student": "vanilla", "image_size": 18, "epochs": 2}
+ALONE |= {"batch_size": 8, "optimizer": "adam"}
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path, monkeypatch):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(tmp_path, filter="data")
+    for file in tmp_path.rglob("*"):
+        if file.suffix in (".csv", ".json", ".toml"):
+            file.write_text(file.read_text().replace("/stored", tmp_path.as_posix()))
+    write_teacher(tmp_path / "teacher")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_run_predicts_and_is_quantised_and_reported():
+    found = list(tutelage.predict("run", "photos"))
+    assert [label for _, label, _ in found] == [Path(path).parent.name for path, _, _ in found]
+    assert tutelage.export_int8("run")["int8"]["accuracy"] == 1
+    assert "int8" in Path("run/report.html").read_text()
+
+
+def test_a_run_is_not_quantised_on_other_images():
+    write_image(Path("photos/red/new.png"), (200, 60, 60), 5)
+    with pytest.raises(tutelage.UserError, match="other images or labels now"):
+        tutelage.export_int8("run")
+
+
+def test_its_config_and_its_scores_make_a_new_run():
+    run = tutelage.distill("run/scores.csv", "again", config="run/config.toml")
+    before = tutelage.Run(Path("run"))
+    assert {key: run.settings[key] for key in before.settings} == before.settings | {
+        "data": str(Path("run/scores.csv").absolute())
+    }
+    assert [row["split"] for row in read_rows(run.scores)] == [
+        row["split"] for row in read_rows(before.scores)
+    ]
+    assert run.summary["steps"] == before.summary["steps"]
+
+
+def test_an_unfinished_run_starts_again_with_a_message(capsys):
+    assert tutelage.distill("photos", "unfinished", **ALONE).summary["steps"] == 14
+    assert "Training starts again" in capsys.readouterr().err
+
+
+def test_a_comparison_keeps_its_results_and_takes_more_arms():
+    before = json.loads(Path("comparison/compare.json").read_text())
+    shutil.rmtree("comparison/plots")
+    options = ALONE | {"seeds": 2, "workers": 1}
+    again = tutelage.compare("photos", "comparison", arms="baseline,balanced", **options)
+    for name, arm in json.loads(json.dumps(again["arms"])).items():
+        assert before["arms"][name]["settings"].items() <= arm.pop("settings").items()
+        assert arm.items() <= before["arms"][name].items()
+    more = tutelage.compare("photos", "comparison", arms="shuffled,baseline", **options)
+    assert more["arms"]["baseline"]["curves"] == before["arms"]["baseline"]["curves"]
+    assert more["arms"]["shuffled"]["steps"] == before["arms"]["baseline"]["steps"]
+
+
+def test_saved_lessons_teach():
+    lessons = tutelage.Lessons.load("lessons.safetensors")
+    assert (len(lessons), lessons.accuracy) == (60, 1)
+    _, lesson = next(iter(tutelage.LessonLoader(range(60), lessons, batch_size=60, epochs=1)))
+    assert lesson.teacher_logits.argmax(1).tolist() == lesson.labels.tolist()
