@@ -101,7 +101,7 @@ def test_a_model_of_one_size_gets_that_size_or_says_so(tmp_path):
     file = write_teacher(tmp_path, architecture="levit_128s")
     assert load_teacher(Settings(teacher=file), 32).side == 224
     with pytest.raises(UserError, match="does not run at 96 px; its own size is 224"):
-        create_student("levit_128s", 2, 96, pretrained=False)
+        create_student("efficientformer_l1", 2, 96, pretrained=False)
 
 
 def test_a_model_that_timm_does_not_group_has_blocks():

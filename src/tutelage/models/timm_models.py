@@ -119,7 +119,10 @@ def load_backbone_file(
     # An architecture's own filter fits position embeddings to the input size.
     adapt = getattr(inspect.getmodule(type(network)), "checkpoint_filter_fn", lambda w, _: w)
     heads = network.pretrained_cfg.get("classifier") or ()
-    heads = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
+    heads = [heads] if isinstance(heads, str) else list(heads)
+    # A class layer may lie in a head that goes whole, with a norm of its own.
+    gone = {name for name, part in network.named_children() if not list(part.parameters())}
+    heads = tuple(f"{head}." for head in (*heads, *gone & {head.split(".")[0] for head in heads}))
     try:
         missing, unexpected = network.load_state_dict(adapt(weights, network), strict=False)
         misfits = [f"it lacks {name}" for name in missing]

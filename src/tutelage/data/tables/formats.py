@@ -34,7 +34,7 @@ Grid = list[list[str]]
 def read_table(file: Path) -> Table:
     if file.suffix.lower() in WORKBOOKS:
         return _from_grid(file, _best_sheet(file))
-    text = _read_text(file)
+    text = read_text(file)
     if file.suffix.lower() in JSON_FILES:
         return _from_records(file, text)
     start = text[: csv.field_size_limit()]
@@ -49,7 +49,7 @@ def read_table(file: Path) -> Table:
     return _from_grid(file, grid)
 
 
-def _read_text(file: Path) -> str:
+def read_text(file: Path) -> str:
     data = file.read_bytes()
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" not in text:
@@ -103,7 +103,9 @@ def _best_sheet(file: Path) -> Grid:
     try:
         book = CalamineWorkbook.from_path(file)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     except (CalamineError, OSError) as error:
