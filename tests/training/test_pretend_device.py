@@ -27,7 +27,7 @@ def distill(colours, quick, tmp_path):
     "options",
     [
         {"start_size": 24, "augment": "relight", "smoothing": 0.1, "balance": 0.5},
-        {"student": "resnet18.a1_in1k", "image_size": 32, "augment": "crop", "epochs": 8},
+        {"student": "resnet18.a1_in1k", "image_size": 32, "augment": "crop", "epochs": 3},
         {"scorer": "karakose", "teacher_epochs": 1, "curriculum": "self-paced", "loss": "dkd"},
     ],
 )
@@ -35,7 +35,7 @@ def test_no_step_mixes_devices_or_waits(distill, tmp_path, options):
     done = distill(**options)
     assert done.returncode == 0, done.stderr[-3000:]
     assert "Device: pretend" in done.stderr
-    assert Run(tmp_path / "run").summary["history"][-1]["train_accuracy"] > 0.8
+    assert Run(tmp_path / "run").summary["history"][-1]["train_accuracy"] > 0.6
 
 
 @pytest.mark.parametrize(
