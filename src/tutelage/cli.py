@@ -21,7 +21,7 @@ from tutelage._runtime.progress import is_first_process, say
 from tutelage.config.settings import Settings, explain
 from tutelage.errors import UserError
 from tutelage.report import evaluation, wording
-from tutelage.runs.summary import ModelFigures
+from tutelage.runs.summary import ModelFigures, Summary
 
 app = App(
     name="tutelage",
@@ -59,13 +59,13 @@ def distill(
     if not is_first_process():
         return
     summary = run.summary
-    _print_models(
-        {"teacher": summary["teacher"], "student": summary["student"]}, summary["held_out"]
-    )
+    _print_models({"teacher": summary["teacher"], "student": summary["student"]}, summary)
     for line in wording.caveats(summary):
         print(line)
     if suspects := summary["counts"]["suspects"]:
         print(f"Suspect labels: {suspects:,}, marked in {run.scores}")
+    if run.review.exists():
+        print(f"Review: {run.review}")
     print(f"Model:  {run.onnx}\nReport: {run.report}")
 
 
@@ -94,6 +94,7 @@ def score(
         print(
             f"Suspect labels: {int(lessons.suspect.sum()):,} of {len(lessons):,}, marked in {out}"
         )
+        print(f"Review: {tutelage.Run(out.parent).review}")
 
 
 @app.command(sort_key=3)
@@ -244,10 +245,10 @@ def export(run: Path, /, *, int8: Flag = False, data: str | None = None) -> None
         Where the run's images are now, if they have moved.
     """
     folder = tutelage.Run(run)
-    held_out = folder.summary["held_out"]
+    summary = folder.summary
     if not int8:
         raise UserError(f"the float model is {folder.onnx} already; add --int8 to quantise it")
-    _print_models(tutelage.export_int8(run, data), held_out)
+    _print_models(tutelage.export_int8(run, data), summary)
     print(f"Model: {folder.int8}")
 
 
@@ -255,13 +256,15 @@ def _given(source: str | None, options: Settings | None) -> dict[str, Any]:
     return (options.given() if options else {}) | ({"data": source} if source else {})
 
 
-def _print_models(models: Mapping[str, ModelFigures], held_out: str) -> None:
+def _print_models(models: Mapping[str, ModelFigures], summary: Summary) -> None:
     rows = [
         [role, *wording.model_cells(model)]
         for role, model in models.items()
-        if model["accuracy"] is not None
+        if wording.share_right(model) is not None
     ]
-    _print_table(["", f"{held_out} accuracy", "size", "latency"], rows)
+    is_true = "agreement" not in summary["student"]
+    measure = f"{summary['held_out']} accuracy" if is_true else "agreement with the teacher"
+    _print_table(["", measure, "size", "latency"], rows)
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -42,7 +42,9 @@ def test_the_run_folder(run):
     assert set(Settings.model_fields) - set(run.settings) == optional
     rows = read_rows(run.path / "scores.csv")
     assert len(rows) == 114
-    assert ",".join(rows[0]) == "path,label,split,difficulty,suggested_label,suspicion,suspect"
+    assert (
+        ",".join(rows[0]) == "path,label,split,difficulty,suggested_label,suspicion,suspect,content"
+    )
 
 
 def test_predict_gives_the_accuracy_of_the_summary(run, colours, cli):

@@ -1,5 +1,6 @@
 """Where Tutelage keeps its cache, and how it writes files that are never seen half-done."""
 
+import itertools
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ from typing import Any
 
 import platformdirs
 
+from tutelage._runtime.progress import say
 from tutelage.errors import UserError
 
 PARTIAL = ".partial-"
@@ -74,6 +76,13 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def set_aside(file: Path) -> None:
+    """Keep a file whose name is needed, under the first free number."""
+    names = (file.with_stem(f"{file.stem}.{number}") for number in itertools.count(1))
+    kept = file.rename(next(name for name in names if not name.exists()))
+    say(f"The earlier {file.name} is now {kept}")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -75,6 +75,8 @@ def compare(
         raise taken_error(f"{taken[0]} is not from a comparison", folder)
     for name, settings in asked.items():
         check(settings)
+        if settings.classes:
+            raise UserError("compare needs labels to judge by; leave out --classes")
         if settings.max_size:
             raise UserError("compare exports no model; leave out --max-size, and give --student")
         require_same_settings(stores[name], settings, folder)

@@ -26,6 +26,7 @@ from tutelage.export.shipped import ModelFacts
 from tutelage.images.image_set import ImageSet
 from tutelage.report.run_page import write_report
 from tutelage.report.wording import duration, stage_in_words
+from tutelage.runs.agreement import as_agreement
 from tutelage.runs.folder import Run
 from tutelage.runs.ownership import locked, require_same_settings
 
@@ -90,7 +91,9 @@ def distill(
             summary = summarise(run, prepared, job, student, answers, record, world)
             write_json(run.gallery_file, make_gallery(prepared, job, answers))
             summary["seconds"]["total"] = time.perf_counter() - began + record.earlier_seconds
-            write_json(run.summary_file, summary)
+            write_json(
+                run.summary_file, as_agreement(summary) if prepared.is_model_labelled else summary
+            )
             write_report(run)
             run.checkpoint.unlink()
         world.wait()
@@ -99,7 +102,7 @@ def distill(
 
 def _export(run: Run, images: ImageSet, splits: Splits, side: int) -> None:
     facts = ModelFacts(images.classes, side, images.decoding)
-    write_model(run, facts, images.views[side], images.labels, splits.train, splits.val)
+    write_model(run, facts, images.views[side], splits.labels, splits.train, splits.val)
 
 
 def _restore_lost_files(run: Run, images: ImageSet, splits: Splits | None) -> None:
@@ -117,5 +120,6 @@ def _start_again(run: Run) -> None:
 
 
 def _say_epoch(row: dict[str, float]) -> None:
-    val = f", val {row['val_accuracy']:.1%}" if "val_accuracy" in row else ""
-    say(f"Epoch {row['epoch']}: loss {row['loss']:.3f}, train {row['train_accuracy']:.1%}{val}")
+    keys = {split: f"{split}_accuracy" for split in ("train", "val")}
+    shares = "".join(f", {split} {row[key]:.1%}" for split, key in keys.items() if key in row)
+    say(f"Epoch {row['epoch']}: loss {row['loss']:.3f}{shares}")

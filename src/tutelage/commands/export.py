@@ -16,6 +16,7 @@ from tutelage.export.classifier import Classifier, latency_ms
 from tutelage.export.compression import is_compressed
 from tutelage.export.quantiser import Quantiser
 from tutelage.report.run_page import write_report
+from tutelage.runs.agreement import agreement_figures, measure_of
 from tutelage.runs.folder import Run
 from tutelage.runs.summary import ModelFigures
 
@@ -63,6 +64,8 @@ def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[s
                 f"int8 takes this student from {before:.1%} to {after:.1%}, a drop of over 1 "
                 f"point, so nothing was written. Ship {run.onnx}, or train another --student"
             )
+    if measure_of(summary) == "agreement":
+        found = {name: agreement_figures(figures) for name, figures in found.items()}
     write_json(run.summary_file, summary | {"int8": found["int8"]})
     write_report(run)
     return found

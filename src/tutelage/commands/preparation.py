@@ -5,7 +5,7 @@ Each step checks all that it can before the next, slower one.
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,16 @@ from tutelage._runtime.devices import device_name, seeded
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
+from tutelage.commands.correcting import apply_corrections
+from tutelage.commands.naming import named_lessons_file, with_a_hold_out, with_the_teachers_labels
 from tutelage.commands.splitting import say_splits, split_by_copies, split_by_look_alikes
 from tutelage.config.methods import IMAGE_SCORERS, load_method
 from tutelage.config.resolve import Findings, StudentChoice
-from tutelage.config.settings import MODULE_PREFIX, PATH_SETTINGS, Settings
+from tutelage.config.settings import MODULE_PREFIX, PATH_SETTINGS, Settings, is_there
 from tutelage.data.catalogue import list_entries
+from tutelage.data.class_names import read_class_names
 from tutelage.data.classes import Labelling, require_training_images
+from tutelage.data.corrections import Corrections
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet, load_images
@@ -32,6 +36,7 @@ from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.int8_teacher import sped_up
 from tutelage.models.students import FROM_SCRATCH, create_student
 from tutelage.models.teachers import adopt_teacher, frozen_teacher, load_teacher
+from tutelage.models.text_teacher import TextTeacher, load_text_teacher
 from tutelage.report import wording
 from tutelage.runs.summary import Counts, ScoringTeacher
 from tutelage.teacher.cached_lessons import lessons_file
@@ -48,10 +53,12 @@ class Inputs:
 
     settings: Settings
     images: ImageSet
+    corrections: Corrections
     image_side: int
     teacher: ImageTeacher | None
     stand_in: ImageTeacher | None
     """With no teacher, a pretrained student's features tell which images show one thing."""
+    text_teacher: TextTeacher | None
     scorers: Collection[str]
     students: Mapping[StudentChoice, bool]
     """Whether each runs at smaller sides too."""
@@ -60,7 +67,7 @@ class Inputs:
     def located(self, asked: Settings) -> Settings:
         """With the teacher's size, and with paths that hold from any working folder."""
         places = {key: Path(place) for key in PATH_SETTINGS if (place := getattr(asked, key))}
-        absolute = {key: str(place.absolute()) for key, place in places.items() if place.exists()}
+        absolute = {key: str(place.absolute()) for key, place in places.items() if is_there(place)}
         size = Settings(teacher_size=self.teacher.side) if self.teacher else Settings()
         return (
             asked.model_copy(update=absolute).over(size).over(Settings(teacher=asked.teacher_name))
@@ -81,13 +88,21 @@ class Prepared:
     seconds: dict[str, float]
 
     @property
+    def is_model_labelled(self) -> bool:
+        """Whether the held-out images have the teacher's labels, for want of the user's."""
+        return bool((self.inputs.images.labels[self.splits.held_out] < 0).any())
+
+    @property
     def images(self) -> ImageSet:
-        return self.inputs.images
+        images = self.inputs.images
+        return replace(images, labels=self.splits.labels) if self.is_model_labelled else images
 
     def findings(self, student: StudentChoice, ask_handedness: bool) -> Findings:
         rows, labels = self.splits.train, self.images.labels
-        handed = ask_handedness and has_handedness(self.images.views[student.side], rows, labels)
         unlabelled = float((labels[rows] < 0).mean())
+        if self.inputs.text_teacher and self.lessons:
+            labels = self.lessons.suggested.numpy()
+        handed = ask_handedness and has_handedness(self.images.views[student.side], rows, labels)
         return Findings(
             self.inputs.image_side,
             len(rows),
@@ -127,15 +142,28 @@ def load_inputs(
 ) -> Inputs:
     """`choose_students` gets the images' typical side, and the classes."""
     began = time.perf_counter()
+    if settings.classes and (settings.teacher == "none" or settings.loss == "labels"):
+        raise UserError("--classes needs a teacher; leave out --teacher none and --loss labels")
     entries = list_entries(settings, with_difficulty="column" in scorers)
+    corrections: Corrections = {}
+    if settings.corrections:
+        entries, corrections = apply_corrections(entries, Path(settings.corrections), world)
     image_side = typical_side([entry.file for entry in entries if entry.split != "test"])
-    students = dict.fromkeys(sorted(choose_students(image_side, Labelling(entries).classes)), False)
-    teacher = stand_in = None
+    described = read_class_names(settings.classes)
+    labelling = Labelling(entries, described)
+    students = dict.fromkeys(sorted(choose_students(image_side, labelling.classes)), False)
+    teacher = stand_in = text_teacher = None
     with seeded(0):
         if module is not None:
             teacher = adopt_teacher(module, settings, image_side)
         elif settings.teacher != "none":
             teacher = load_teacher(settings, image_side, len(entries))
+        if described and any(entry.split == "train" and not entry.label for entry in entries):
+            words = [
+                described.get(labelling.named.get(number, ""), name)
+                for number, name in enumerate(labelling.classes)
+            ]
+            text_teacher = load_text_teacher(settings.text_teacher, words)
         for scorer in _plug_ins(scorers).values():
             teacher = teacher and scorer.equip(teacher, settings)
         for student in students:
@@ -147,15 +175,31 @@ def load_inputs(
             if not (teacher or stand_in or name in FROM_SCRATCH):
                 stand_in = frozen_teacher(body, side, side, f"--student {name}")
     sides = [side for _, side in students] + ([teacher.stored_side] if teacher else [])
-    images = load_images(entries, sides, world)
-    _require_usable(images, split_by_copies(images, settings.val_share), bool(students))
+    images = load_images(entries, sides, world, names=described)
+    if not text_teacher:
+        _require_usable(images, split_by_copies(images, settings.val_share), bool(students))
     teacher = teacher and sped_up(teacher, world.device)
     seconds = time.perf_counter() - began
-    return Inputs(settings, images, image_side, teacher, stand_in, scorers, students, seconds)
+    return Inputs(
+        settings,
+        images,
+        corrections,
+        image_side,
+        teacher,
+        stand_in,
+        text_teacher,
+        scorers,
+        students,
+        seconds,
+    )
 
 
 def _require_usable(images: ImageSet, splits: Splits, trains_students: bool) -> None:
     require_training_images(images.classes, images.labels[splits.train].tolist())
+    _require_a_measure(splits, trains_students)
+
+
+def _require_a_measure(splits: Splits, trains_students: bool) -> None:
     if trains_students and not len(splits.held_out):
         raise UserError(
             "nothing is left to measure the student on: give a validation or test split, "
@@ -180,13 +224,23 @@ def prepare(inputs: Inputs, world: World, splits: Splits | None = None) -> Prepa
         splits = split_by_look_alikes(
             images, seen_by.get(FEATURES), inputs.settings.val_share, world
         )
-        _require_usable(images, splits, bool(inputs.students))
+        if inputs.text_teacher:
+            splits = with_a_hold_out(images, splits, inputs.settings.val_share)
+        else:
+            _require_usable(images, splits, bool(inputs.students))
     say_splits(images, splits)
     lessons = file = None
-    if teacher:
+    if inputs.text_teacher:
+        splits = replace(splits, labels=images.labels)
+        file = named_lessons_file(inputs.text_teacher, images, outputs[FEATURES], splits, world)
+        lessons = Lessons.load(file)
+        splits = with_the_teachers_labels(splits, lessons)
+        _require_a_measure(splits, bool(inputs.students))
+    elif teacher:
         mode: Any = "auto" if teacher.is_users_own else "fit"
         head = HeadChoice.by_names(mode, images.labels, images.classes, teacher.class_names)
-        lessons = Lessons.load(file := lessons_file(outputs[FEATURES], splits, head, world))
+        file = lessons_file(outputs[FEATURES], splits, head, world, images.trusted)
+        lessons = Lessons.load(file)
         _say_lessons(lessons)
     seen = ScorerInputs(inputs.settings, images, splits, teacher, outputs, world)
     scores = {name: _score(name, seen, lessons) for name in dict.fromkeys(inputs.scorers)}

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tutelage._runtime.files import read_json
+from tutelage.commands.correcting import latest_corrections
 from tutelage.commands.preparation import Inputs, Prepared
 from tutelage.commands.sizing import student_within
 from tutelage.commands.splitting import split_by_copies
@@ -13,6 +14,7 @@ from tutelage.config.recipe import Recipe
 from tutelage.config.resolve import StudentChoice, choose_student, resolve
 from tutelage.config.settings import PATH_SETTINGS, Settings, parse_settings
 from tutelage.data.splits import Splits
+from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet
 from tutelage.runs import format1, ownership
 from tutelage.runs.folder import Run
@@ -43,11 +45,20 @@ def earlier_splits(run: Run, inputs: Inputs, out: Path) -> Splits | None:
     """Those of the work in `run`, which must be on these images and this teacher."""
     if not run.config.exists():
         return None
+    now = fingerprints(inputs)
     if stored := ownership.stored_splits(run):
-        ownership.require_same_inputs(run, fingerprints(inputs), out)
-        return stored[1]
-    splits, proof = format1_splits(run, inputs.images)
-    ownership.require_same_inputs(run, fingerprints(inputs) | {ownership.IMAGES: proof}, out)
+        splits = stored[1]
+    else:
+        splits, now[ownership.IMAGES] = format1_splits(run, inputs.images)
+    try:
+        ownership.require_same_inputs(run, now, out)
+    except UserError as error:
+        if inputs.settings.corrections or not (file := latest_corrections(run)):
+            raise
+        raise UserError(
+            f"{error}, and --corrections {file} to keep your corrections",
+            retry={**error.retry, "corrections": str(file)},
+        ) from None
     return splits
 
 

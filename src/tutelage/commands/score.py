@@ -10,8 +10,11 @@ from tutelage._runtime.files import require_writable
 from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.ranks import joined
 from tutelage.commands.preparation import Prepared, load_inputs, prepare, take_module
+from tutelage.commands.reviewing import make_review
 from tutelage.config.settings import load_settings
 from tutelage.errors import UserError
+from tutelage.report.review_page import write_review_page
+from tutelage.runs.folder import Run
 from tutelage.runs.scores import write_scores
 from tutelage.teacher.lessons import Lessons
 
@@ -42,5 +45,13 @@ def score(
 def write_review(prepared: Prepared, scorer: str, file: Path) -> None:
     images, difficulty = prepared.images, prepared.difficulty[scorer]
     write_scores(
-        file, images.entries, images.classes, prepared.splits, difficulty, prepared.lessons
+        file,
+        images.entries,
+        images.digests,
+        images.classes,
+        prepared.splits,
+        difficulty,
+        prepared.lessons,
     )
+    if prepared.lessons:
+        write_review_page(Run(file.parent).review, make_review(prepared, prepared.lessons))

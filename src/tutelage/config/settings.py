@@ -18,9 +18,21 @@ from tutelage.errors import UserError
 
 MODULE_PREFIX = "module:"
 """Starts the recorded name of a teacher that was given as an `nn.Module`."""
-PATH_SETTINGS = ("data", "root", "test", "unlabeled", "teacher")
+PATH_SETTINGS = (
+    "data",
+    "root",
+    "test",
+    "unlabeled",
+    "corrections",
+    "classes",
+    "teacher",
+    "text_teacher",
+)
 
 Place = Annotated[str, BeforeValidator(lambda p: os.fspath(p) if isinstance(p, os.PathLike) else p)]
+Names = Annotated[
+    Place, BeforeValidator(lambda it: ",".join(it) if isinstance(it, list | tuple) else it)
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Size = Annotated[int | str, AfterValidator(parse_size)]
@@ -63,6 +75,10 @@ class Settings(BaseModel):
     """A test split, in any form that DATA takes."""
     unlabeled: Place | None = None
     """A folder of images for the teacher to label."""
+    classes: Names | None = None
+    """For images with no labels: names such as dress,hat,shoes, or a file with one on each line."""
+    corrections: Place | None = None
+    """Labels that override DATA's: the file that review.html saves, or an edited scores.csv."""
     val_share: Annotated[float, Field(ge=0, le=0.5)] | None = None
     """The share to hold out if there is no validation split. By default 10%, up to 2,000 images."""
 
@@ -75,6 +91,8 @@ class Settings(BaseModel):
     """The timm architecture of a safetensors file that does not say."""
     teacher_size: Side | None = None
     """The teacher's input side in pixels."""
+    text_teacher: Place | None = None
+    """The SigLIP model that reads --classes: hf-hub:OWNER/NAME or a saved model's folder."""
     scorer: ScorerName = "loss"
     """Where difficulty comes from."""
     teacher_blocks: Annotated[int, Field(ge=0)] = 1
@@ -159,6 +177,11 @@ class Settings(BaseModel):
         return defaults.model_copy(update=self.given())
 
 
+def is_there(place: Path) -> bool:
+    """`Path.exists` raises on what is too long for a name, such as a list of classes."""
+    return os.path.exists(place)  # noqa: PTH110
+
+
 def parse_settings(values: Mapping[str, Any], origin: str = "") -> Settings:
     try:
         return Settings(**{key: value for key, value in values.items() if value is not None})
@@ -200,7 +223,7 @@ def whole_config(stored: dict[str, Any]) -> dict[str, Any]:
 def _normalised(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     values = {key.replace("-", "_"): value for key, value in table.items()}
     for key in PATH_SETTINGS:
-        if isinstance(values.get(key), str) and (folder / values[key]).exists():
+        if isinstance(values.get(key), str) and is_there(folder / values[key]):
             values[key] = str(folder / values[key])
     if isinstance(values.get("arms"), dict):
         values["arms"] = {

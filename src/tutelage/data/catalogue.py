@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from tutelage.config.settings import Settings
+from tutelage.data.class_names import read_class_names
 from tutelage.data.classes import Labelling, require_training_images
 from tutelage.data.entry import Entry
 from tutelage.data.sources import list_images, read_source
@@ -20,11 +21,16 @@ def list_entries(settings: Settings, with_difficulty: bool) -> list[Entry]:
     if settings.data is None:
         raise UserError("no DATA: give a folder, a manifest or a data set's name, such as demo")
     root = Path(settings.root) if settings.root else None
+    names = list(read_class_names(settings.classes))
     entries = read_source(
-        settings.data, root, label_column=settings.label_column, with_difficulty=with_difficulty
+        settings.data,
+        root,
+        label_column=settings.label_column,
+        with_difficulty=with_difficulty,
+        names=names,
     )
     if settings.test:
-        known = {entry.label for entry in entries}
+        known = {entry.label for entry in entries}.union(names)
         column = settings.label_column if Path(settings.test).is_file() else None
         tests = read_source(settings.test, root, label_column=column, known_classes=known)
         tests = [entry for entry in tests if entry.split == "test"] or tests
@@ -36,9 +42,9 @@ def list_entries(settings: Settings, with_difficulty: bool) -> list[Entry]:
             raise UserError(f"--unlabeled {settings.unlabeled} holds no images")
         listed = {entry.file for entry in entries}
         entries += [Entry(file, file) for file in files if file not in listed]
-    labelling = Labelling(entries)
+    labelling = Labelling(entries, names)
     training = (entry for entry in entries if entry.split == "train")
-    require_training_images(labelling.classes, map(labelling.number, training))
+    require_training_images(labelling.classes, [*map(labelling.number, training), *labelling.named])
     return entries
 
 

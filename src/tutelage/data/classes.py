@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from tutelage._runtime.progress import say, some_names
 from tutelage.data.entry import Entry
@@ -20,8 +20,10 @@ class Labelling:
     A label that lists several classes is none.
     """
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[Entry], names: Collection[str] = ()) -> None:
+        """`names` are classes even if no image has their label."""
         typed = Counter(entry.label for entry in entries if entry.label)
+        typed.update(dict.fromkeys(names, 0))
         self.spellings: dict[str, list[str]] = defaultdict(list)
         for label in sorted(typed, key=lambda label: (-typed[label], label)):
             self.spellings[plain_label(label)].append(label)
@@ -39,6 +41,7 @@ class Labelling:
         self.classes = sorted(own[0] for own in single)
         number = {name: place for place, name in enumerate(self.classes)}
         self._numbers = {label: number[own[0]] for own in single for label in own}
+        self.named = {self._numbers[name]: name for name in names if name in self._numbers}
 
     def number(self, entry: Entry) -> int:
         return self._numbers.get(entry.label, -1)
@@ -70,7 +73,10 @@ def require_training_images(classes: Sequence[str], numbers: Iterable[int]) -> N
         )
     if len(classes) < 2:
         found = f"only one class, {classes[0]!r}" if classes else "no labels"
-        raise UserError(f"the data has {found}; a classifier needs at least two classes")
+        raise UserError(
+            f"the data has {found}; a classifier needs at least two classes. "
+            "To train from their names alone, give --classes"
+        )
 
 
 def plain_label(label: str) -> str:

@@ -16,3 +16,5 @@ class Entry:
     difficulty: float | None = None
     group: str = ""
     """Images with one value, if it is not empty, stay on one side of every split that we make."""
+    corrected: bool = False
+    """Whether the label is from the user's corrections, and so beyond doubt."""

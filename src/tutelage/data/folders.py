@@ -97,7 +97,7 @@ def _no_class_folders(subject: str, images: list[Path]) -> UserError:
     )
     return UserError(
         f"{subject} no class folders.{hint} Put each class's images in a folder of its own, "
-        "or give a manifest of paths and labels."
+        "give a manifest of paths and labels, or name the classes with --classes."
     )
 
 

@@ -1,8 +1,10 @@
 """What DATA may be: class folders, a label file, Parquet shards, or the name of a data set."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from tutelage.data.class_names import read_loose
 from tutelage.data.entry import Entry
 from tutelage.data.folders import read_folders
 from tutelage.data.listing import absolute, is_image, keep_images, walk
@@ -20,9 +22,13 @@ def read_source(
     label_column: str | None = None,
     with_difficulty: bool = False,
     known_classes: Collection[str] = (),
+    names: Sequence[str] = (),
 ) -> list[Entry]:
-    """The images of a source, in a fixed order. A manifest's relative paths start from `root`."""
-    path, reading = absolute(Path(data)), Reading(root, label_column, with_difficulty)
+    """The images of a source, in a fixed order. A manifest's relative paths start from `root`.
+
+    Given the classes' `names`, a source need have no labels.
+    """
+    path, reading = absolute(Path(data)), Reading(root, label_column, with_difficulty, names)
     if root is not None and not root.is_dir():
         raise UserError(f"--root {root} is not a folder. Give the one that paths start from.")
     if path.is_dir():
@@ -68,6 +74,9 @@ def _read_folder(folder: Path, reading: Reading, known_classes: Collection[str])
         hint = f"Unpack {packed.name} first." if packed else "Give a folder that holds some."
         raise UserError(f"{folder} holds no images. {hint}")
     label_files = in_folder.possible_label_files(files, images)
+    if reading.names:
+        labelled, _ = in_folder.read_label_files(folder, label_files, replace(reading, names=()))
+        return labelled or read_loose(folder, images, reading.names)
     try:
         entries = read_folders(folder, images, known_classes)
     except UserError as problem:

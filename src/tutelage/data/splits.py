@@ -84,7 +84,7 @@ def make_splits(
 
 
 def has_scarce_labels(labels: np.ndarray) -> bool:
-    return bool(np.median(np.bincount(labels[labels >= 0])) < FEWEST_TO_SPARE_SOME)
+    return bool(np.median(np.bincount(labels[labels >= 0], minlength=1)) < FEWEST_TO_SPARE_SOME)
 
 
 def _twins_in_later_splits(names: np.ndarray, groups: np.ndarray) -> np.ndarray:

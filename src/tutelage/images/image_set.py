@@ -1,7 +1,7 @@
 """Every readable image of a command's sources, decoded and checked."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,14 +57,23 @@ class ImageSet:
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
     @cached_property
+    def trusted(self) -> list[int]:
+        """The rows whose labels the user has corrected or confirmed."""
+        return [row for row, entry in enumerate(self.entries) if entry.corrected and entry.label]
+
+    @cached_property
     def fingerprint(self) -> bytes:
         """Of all that the sources say, apart from where the files are."""
         given = (self.labels, self.given_splits, self.given_difficulty, self.given_groups)
-        return digest(b"".join(self.digests), self.classes, *given)
+        return digest(b"".join(self.digests), self.classes, *given, self.trusted)
 
 
 def load_images(
-    listed: list[Entry], sides: Iterable[int], world: World, decoding: Decoding | None = None
+    listed: list[Entry],
+    sides: Iterable[int],
+    world: World,
+    decoding: Decoding | None = None,
+    names: Collection[str] = (),
 ) -> ImageSet:
     """Unless `decoding` is given, high-depth images are scaled by the training images' range."""
     is_training = np.array([entry.split != "test" for entry in listed])
@@ -73,7 +82,7 @@ def load_images(
     say_cases("unreadable and skipped", [f"{path}: {why}" for path, why in skipped.items()])
     entries = [entry for row, entry in enumerate(listed) if row not in store.unreadable]
     _require_variety(store.views[min(store.views)], len(entries))
-    labelling = Labelling(listed)
+    labelling = Labelling(listed, names)
     labelling.say_oddities()
     labels = np.array([labelling.number(entry) for entry in entries])
     conflicts = _conflicts(entries, labelling, labels, store.digests)

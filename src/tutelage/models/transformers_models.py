@@ -33,13 +33,21 @@ class Pooled(nn.Module):
 
 
 def load_transformers_model(place: str) -> Normalised:
-    """`place` is a folder or the hub's OWNER/NAME. No code of the model's own is run."""
+    model, has_pooler = load_whole_model(place, "--teacher")
+    return with_preprocessing(getattr(model, "vision_model", model), place, has_pooler)
+
+
+def load_whole_model(place: str, option: str) -> tuple[Any, bool]:
+    """From a folder or the hub's OWNER/NAME, and whether it has a trained pooling layer.
+
+    No code of the model's own is run.
+    """
     try:
         from transformers import AutoModel
         from transformers.utils import logging
     except ImportError:
         raise UserError(
-            f"--teacher {place} is a Transformers model: pip install 'tutelage[transformers]'"
+            f"{option} {place} is a Transformers model: pip install 'tutelage[transformers]'"
         ) from None
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # It lists the class layer that we mean to leave out.
@@ -53,14 +61,14 @@ def load_transformers_model(place: str) -> Normalised:
             local_files_only=hub_file(place, "model.safetensors", download=False) is not None,
         )
     except Exception as error:  # The hub's client and the loaders raise many unrelated types.
-        raise UserError(f"--teacher {place} cannot be loaded: {first_line(error)}") from error
+        raise UserError(f"{option} {place} cannot be loaded: {first_line(error)}") from error
     finally:
         logging.set_verbosity(verbosity)
     # A classifier's weights may lack the pooling layer, which would then be a random one.
     missing = sorted(loaded["missing_keys"])
     if lacking := [name for name in missing if not name.startswith("pooler.")]:
-        raise UserError(f"--teacher {place} lacks some weights, such as {lacking[0]}")
-    return with_preprocessing(getattr(model, "vision_model", model), place, use_pooler=not missing)
+        raise UserError(f"{option} {place} lacks some weights, such as {lacking[0]}")
+    return model, not missing
 
 
 def with_preprocessing(model: Any, place: str, use_pooler: bool = True) -> Normalised:

@@ -59,7 +59,7 @@ def curves(
                 )
         if level is not None:
             axes.axhline(level, color="#777777", linestyle=":", label="teacher")
-        if "accuracy" in y_label:
+        if "accuracy" in y_label or y_label == "agreement":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         if len(axes.lines) > 1:

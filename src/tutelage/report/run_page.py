@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tutelage.report import plots
 from tutelage.report.templating import without_folders, write_page
+from tutelage.runs.agreement import measure_of
 from tutelage.runs.folder import Run
 from tutelage.runs.summary import Summary
 
@@ -15,21 +16,22 @@ LARGEST_MATRIX = 20
 
 def write_report(run: Run) -> None:
     summary, gallery = run.summary, run.gallery
-    history = summary["history"]
+    history, measure = summary["history"], measure_of(summary)
     accuracies = {
         name: [row[key] for row in history]
-        for name, key in (("training", "train_accuracy"), ("validation", "val_accuracy"))
-        if key in history[0]
+        for name, key in (("training", f"train_{measure}"), ("validation", f"val_{measure}"))
+        if all(key in row for row in history)
     }
 
     write_page(
         run.report,
         "run.html",
         summary=summary,
+        measure=measure,
         gallery=gallery,
         settings=without_folders(run.settings),
         learning=[
-            plots.curves(accuracies, "accuracy", summary["teacher"]["accuracy"]),
+            accuracies and plots.curves(accuracies, measure, summary["teacher"]["accuracy"]),
             plots.curves({"loss": [row["loss"] for row in history]}, "training loss"),
         ],
         changes=_changes(summary, run.settings["loss"]),

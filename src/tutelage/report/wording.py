@@ -32,8 +32,12 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
 
 
+def share_right(figures: Mapping[str, Any]) -> float | None:
+    return figures.get("agreement", figures.get("accuracy"))
+
+
 def model_cells(model: ModelFigures) -> list[str]:
-    accuracy = percent(model["accuracy"])
+    accuracy = percent(share_right(model))
     if "interval" in model:
         accuracy += " ({:.1%} to {:.1%})".format(*model["interval"])
     return [accuracy, size(model["bytes"]), latency(model["latency_ms"])]
@@ -43,6 +47,9 @@ def headline(summary: Summary) -> str:
     teacher, student = summary["teacher"], summary["student"]
     split = "test" if summary["held_out"] == "test" else "validation"
     count = sum(summary["class_counts"]["held_out"])
+    if "agreement" in student:
+        share = percent(student["agreement"])
+        return f"The student agrees with its teacher on {share} of {count:,} model-labelled images."
     text = f"The student is right on {percent(student['accuracy'])} of {count:,} {split} images"
     if teacher["accuracy"] is None:
         return f"{text}, trained without a teacher."
@@ -56,6 +63,8 @@ def headline(summary: Summary) -> str:
 def caveats(summary: Summary) -> list[str]:
     """What a reader needs beside the headline, so as not to be misled by it."""
     teacher, student, classes = summary["teacher"], summary["student"], summary["classes"]
+    if "agreement" in student:
+        return ["Both may be wrong together. For a true figure, give labelled images as --test."]
     sizes, lines = summary["class_counts"]["held_out"], []
     share = max(sizes) / sum(sizes)
     if max(sizes) >= UNEQUAL * min(filter(None, sizes)) or not all(sizes):

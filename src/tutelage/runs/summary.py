@@ -30,6 +30,8 @@ class ModelFigures(TypedDict, total=False):
     image_size: int
     accuracy: float | None
     """None for the teacher of a run that had none, which then has only its name besides."""
+    agreement: float
+    """With the teacher, in place of `accuracy`, if the held-out images are model-labelled."""
     interval: tuple[float, float]
     recall: list[float | None]
     precision: list[float | None]

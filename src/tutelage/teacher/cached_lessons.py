@@ -1,6 +1,10 @@
 """From any teacher's outputs to its lessons, fitted once and kept in the cache."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from tutelage._runtime.cached_files import cached
 from tutelage._runtime.digests import digest
@@ -10,21 +14,34 @@ from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
 from tutelage.teacher import fit
+from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.own_head import HeadChoice, own_logits
+from tutelage.teacher.spreading import spread_lessons
 
 
-def lessons_file(features: Rows, splits: Splits, head: HeadChoice, world: World) -> Path:
-    """The first rank fits the lessons, and the others wait for it."""
-    key = digest(fit.VERSION, features.key, splits.key, head)
-    file = cache_folder() / "lessons" / f"{key.hex()}.safetensors"
-
-    def make(path: Path) -> None:
+def lessons_file(
+    features: Rows, splits: Splits, head: HeadChoice, world: World, trusted: Sequence[int] = ()
+) -> Path:
+    def make() -> Lessons:
         logits = own_logits(features, splits.labels, splits.train, head)
         classes = head.classes if logits is None else logits.shape[1]
-        with with_gradients():
-            fit.fit_lessons(features, splits, classes, world.device, logits).save(path)
+        return fit.fit_lessons(features, splits, classes, world.device, logits, trusted)
 
+    return _kept(digest(features.key, splits.key, head, list(trusted)), make, world)
+
+
+def spread_lessons_file(
+    features: Rows, splits: Splits, model_labels: np.ndarray, classes: int, world: World
+) -> Path:
+    make = partial(spread_lessons, features, splits, model_labels, classes, world.device)
+    return _kept(digest(features.key, splits.key, model_labels, classes), make, world)
+
+
+def _kept(key: bytes, make: Callable[[], Lessons], world: World) -> Path:
+    """The first rank fits the lessons, and the others wait for it."""
+    file = cache_folder() / "lessons" / f"{digest(fit.VERSION, key).hex()}.safetensors"
     if world.is_first:
-        cached(file, make)
+        with with_gradients():
+            cached(file, lambda path: make().save(path))
     world.wait()
     return file

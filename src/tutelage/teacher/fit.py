@@ -1,6 +1,7 @@
 """From a teacher's features to lessons: held-out logits, difficulty and a review of the labels."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from tutelage.teacher.head import HeadFitter
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
 from tutelage.teacher.review import Reviewer, predicted
+from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 6
+VERSION = 7
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
@@ -29,10 +31,12 @@ def fit_lessons(
     classes: int,
     device: torch.device,
     logits: Tensor | None = None,
+    trusted: Sequence[int] = (),
 ) -> Lessons:
     """Only the training rows shape the teacher. Given `logits` are used in place of a head.
 
-    The samples of a group share a fold, and are not each other's neighbours.
+    The samples of a group share a fold, and are not each other's neighbours. The label of a
+    `trusted` row is never doubted, and in training its logits follow it.
     """
     labels, groups, train = splits.labels, splits.groups, splits.train
     labelled = train[labels[train] >= 0]
@@ -57,7 +61,8 @@ def fit_lessons(
     near_chance = len(judged) > 0 and is_near_chance(answers, given[judged])
     if near_chance or unseen is not None:
         judged = judged[:0]
-    reviewer = Reviewer(given, groups, judged, torch.from_numpy(splits.test), prior)
+    sure = torch.tensor(trusted, dtype=torch.long)
+    reviewer = Reviewer(given, groups, judged, torch.from_numpy(splits.test), prior, sure)
     noise = reviewer.noise_rate(logits)
     review = reviewer.review(logits, noise.best)
     if fits_head and len(judged):
@@ -69,8 +74,12 @@ def fit_lessons(
         review = reviewer.review(logits, noise.best, calibrated=True)
     relabelling_pays = noise.low > 0 and reviewer.relabelling_pays(logits, review, noise.best)
     if fits_head:
+        unlabelled = torch.from_numpy(train[labels[train] < 0])
+        logits = with_self_training(logits, features, given, rows, unlabelled)
+        review = review._replace(suggested=review.suggested.where(given >= 0, predicted(logits)))
         _follow_labels(logits, given, rows[fitter.folds[rows] < 0])
     hardness = by_rows(lambda some: odds_against(logits[some], given[some]), len(given), classes)
+    _follow_labels(logits, given, rows[torch.isin(rows, sure)])
     return Lessons(
         logits=logits,
         features=features,
@@ -131,6 +140,6 @@ def _with_votes(
 
 
 def _follow_labels(logits: Tensor, labels: Tensor, rows: Tensor) -> None:
-    """A class too small to hold out has nothing but its labels to teach."""
+    """For trusted labels, and for a class too small to hold out, which has nothing else."""
     for some in blocks(rows, logits.shape[1]):
         logits[some, labels[some]] = logits[some].logsumexp(1) + math.log(100)

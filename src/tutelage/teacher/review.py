@@ -35,6 +35,7 @@ class Reviewer:
     test: Tensor
     prior: Tensor
     """Added to the logits, so that a common class is as likely as it is common."""
+    trusted: Tensor
 
     def noise_rate(self, logits: Tensor) -> NoiseRate:
         return self._evidence(logits, self.judged).noise_rate()
@@ -43,6 +44,7 @@ class Reviewer:
         """`calibrated` logits were fitted on the trusted labels, and need no softening."""
         labels, (count, classes) = self.labels, logits.shape
         in_doubt = (labels >= 0) & torch.isin(labels, labels[self.judged])
+        in_doubt[self.trusted] = False
         is_test = torch.isin(torch.arange(count), self.test)
         # A test split is often labelled with more care, so it gets a noise model of its own.
         tests = self.test[in_doubt[self.test]]

@@ -179,7 +179,7 @@ class Trainer:
         row = {
             "epoch": epoch + 1,
             "loss": loss / self.plan.size,
-            "train_accuracy": right / max(labelled, 1),
+            **({"train_accuracy": right / labelled} if labelled else {}),
             **self.feed.accuracies(),
             "seconds": record.seconds,
         }

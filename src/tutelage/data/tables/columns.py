@@ -17,7 +17,7 @@ IMAGE_HEADERS = (
 LABEL_HEADERS = ("label", "fine_label", "labels", "class", "class_name", "target")
 """These outrank any other candidate."""
 SPLIT_HEADERS = ("set", "subset", "dataset", "data_set", "usage", "phase")
-OWN_HEADERS = ("group", "difficulty", "suggested_label", "suspicion", "suspect")
+OWN_HEADERS = ("group", "difficulty", "suggested_label", "suspicion", "suspect", "content")
 TRUTHS = {"1": True, "1.0": True, "true": True, "yes": True, "y": True, "x": True}
 TRUTHS |= dict.fromkeys(("0", "0.0", "false", "no", "n", ""), False)
 MOST_SPLIT_SPELLINGS = 10

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,8 @@ class Reading:
     root: Path | None = None
     label_column: str | None = None
     with_difficulty: bool = False
+    names: Sequence[str] = ()
+    """Of the classes, if the user gave them. There need then be no labels."""
 
 
 def read_manifest(
@@ -41,9 +44,9 @@ def read_manifest(
     labelling = columns.asked_label_columns(table, reading.label_column)
     free = [at for at in range(len(table.header)) if at != image.place and at not in labelling]
     splits, splitting = columns.read_splits(table, free)
-    labelling = labelling or columns.label_columns(
-        table, [at for at in free if at not in splitting]
-    )
+    free = [at for at in free if at not in splitting]
+    if not labelling and (free or not reading.names):
+        labelling = columns.label_columns(table, free)
     group = columns.named(table, "group")
     group = None if group in (*labelling, *splitting) else group
     uses: dict[str, list] = {

@@ -1,0 +1,117 @@
+import re
+
+import pytest
+import torch
+from samples import COLOURS, read_rows, write_classes, write_image
+from tokenizers import Tokenizer, models, pre_tokenizers
+from torch.nn.functional import normalize
+from transformers import SiglipConfig, SiglipModel
+
+import tutelage
+from tutelage.commands import preparation
+from tutelage.data.class_names import read_class_names
+from tutelage.models.text_teacher import TextTeacher, load_text_teacher
+
+NAMES = sorted(COLOURS)
+
+
+@pytest.fixture(scope="module")
+def siglip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("siglip")
+    torch.manual_seed(0)
+    tower = {
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    text = tower | {"vocab_size": 16, "bos_token_id": None, "eos_token_id": None}
+    vision = tower | {"image_size": 32, "patch_size": 16}
+    SiglipModel(SiglipConfig(text_config=text, vision_config=vision)).save_pretrained(folder)
+    words = {word: number for number, word in enumerate(["?", "</s>", *NAMES])}
+    tokenizer = Tokenizer(models.WordLevel(words, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+@pytest.fixture
+def options(siglip, quick, monkeypatch):
+    """Random weights read no words, so each name is given the look of its colour."""
+
+    def knowing(place, descriptions):
+        eye = load_text_teacher(place, descriptions).eye
+        flat = torch.tensor([COLOURS[name] for name in descriptions]) / 255
+        looks = normalize(eye.module(flat[:, :, None, None].expand(-1, -1, 32, 32)).detach())
+        return TextTeacher(eye, looks)
+
+    monkeypatch.setattr(preparation, "load_text_teacher", knowing)
+    return quick | {"classes": ",".join(NAMES), "text_teacher": siglip}
+
+
+@pytest.fixture
+def loose(tmp_path):
+    for number in range(120):
+        name = NAMES[number % 3]
+        write_image(tmp_path / "photos" / f"{name}-{number}.png", COLOURS[name], number)
+    return tmp_path / "photos"
+
+
+def test_a_flat_folder_trains_and_claims_no_accuracy(loose, options, cli, tmp_path):
+    status, output, errors = cli("distill", loose, out=tmp_path / "run", **options)
+    run = tutelage.Run(tmp_path / "run")
+    assert status == 0, errors
+    assert all(f"{it.label}-" in it.path for it in tutelage.predict(run, loose))
+    assert (run.summary["student"]["accuracy"], run.summary["student"]["agreement"]) == (None, 1)
+    assert {row["label"] for row in read_rows(run.scores)} == {""}
+    output += cli("export", run.path, "--int8")[1]
+    page = re.sub('src="[^"]*"', "", run.report.read_text())
+    assert "model-labelled" in page
+    assert output.count("agreement") == 2
+    assert "accuracy" not in (output + errors + page).lower()
+    assert "already holds" in cli("distill", loose, out=run.path, **options)[2]
+
+
+def test_a_test_split_gives_the_true_figure(loose, options, tmp_path):
+    test = write_classes(tmp_path / "test", 5, seed=9)
+    (test / NAMES[0] / "0.png").rename(test / NAMES[1] / "wrong.png")
+    summary = tutelage.distill(loose, tmp_path / "run", test=test, **options).summary
+    assert summary["student"]["accuracy"] == pytest.approx(14 / 15)
+
+
+def test_the_users_labels_outrank_the_teachers(loose, options, tmp_path):
+    write_image(loose / NAMES[0] / "odd.png", COLOURS[NAMES[1]], 999)
+    lessons = tutelage.score(loose, tmp_path / "scores.csv", **options)
+    [row] = (lessons.labels >= 0).nonzero()[:, 0]
+    assert lessons.logits[row].argmax() == lessons.suggested[row] == 0
+
+
+def test_each_description_gets_a_meaning_of_its_own(siglip):
+    meanings = load_text_teacher(str(siglip), [NAMES[0], NAMES[1], NAMES[0]]).descriptions
+    assert torch.allclose(meanings[0], meanings[2])
+    assert not torch.allclose(meanings[0], meanings[1], atol=1e-4)
+
+
+def test_a_word_that_fits_everything_does_not_take_every_image():
+    features = torch.tensor([[1.0, 0.5], [1.0, 0.1]])
+    assert TextTeacher(None, torch.eye(2)).classes_of(features).tolist() == [1, 0]
+
+
+def test_names_come_from_a_list_or_a_file(tmp_path):
+    (file := tmp_path / "classes.txt").write_bytes("\ufeffcafé: a cup\r\n\r\ntea_pot\r\n".encode())
+    assert read_class_names(str(file)) == {"café": "a cup", "tea_pot": "tea pot"}
+    assert len(read_class_names(", ".join(f"class {number}" for number in range(99)))) == 99
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"classes": "missing.txt"}, "neither two or more names"),
+        ({"classes": "cat,Cat"}, "twice"),
+        ({"classes": None}, "--classes"),
+        ({"teacher": "none"}, "needs a teacher"),
+    ],
+)
+def test_mistakes_are_named(loose, options, tmp_path, change, message):
+    with pytest.raises(tutelage.UserError, match=message):
+        tutelage.distill(loose, tmp_path / "run", **options | change)
