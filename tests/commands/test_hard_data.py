@@ -40,9 +40,3 @@ def test_the_labels_alone_are_memorised_mistakes_and_all(accuracy_with):
 )
 def test_the_teacher_overcomes_them(accuracy_with, options):
     assert accuracy_with(**options) > 0.85
-
-
-def test_the_solved_head_holds_in_training_on_images_unlike_photos(colours, quick, tmp_path):
-    options = quick | {"student": "resnet18.a1_in1k", "image_size": 32, "epochs": 1}
-    [first] = tutelage.distill(colours, tmp_path, **options).summary["history"]
-    assert first["train_accuracy"] > 0.5

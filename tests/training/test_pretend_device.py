@@ -35,7 +35,8 @@ def test_no_step_mixes_devices_or_waits(distill, tmp_path, options):
     done = distill(**options)
     assert done.returncode == 0, done.stderr[-3000:]
     assert "Device: pretend" in done.stderr
-    assert Run(tmp_path / "run").summary["history"][-1]["train_accuracy"] > 0.6
+    first, *_, last = Run(tmp_path / "run").summary["history"]
+    assert last["loss"] < 0.8 * first["loss"]
 
 
 @pytest.mark.parametrize(

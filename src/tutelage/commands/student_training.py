@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from tutelage._runtime.batching import chunks
 from tutelage._runtime.devices import image_layout, seeded, send
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
@@ -31,7 +31,6 @@ from tutelage.training.solved_head import solve_head
 
 WHITENING_PIXELS = 2_000_000
 MOST_TO_SOLVE_HEAD = 2048
-IMAGES_TO_CHECK_HEAD, LEAST_SHARE_KEPT = 96, 0.7
 
 
 @dataclass(frozen=True)
@@ -133,25 +132,10 @@ def _solve_head(
         :count
     ]
     rows, side = job.rows[chosen], job.recipe.stages[0].image_side
-    labels = send(job.believed[chosen], device)
+    student.eval()
+    with mixed_precision(device):
+        batches = (resized(send(job.pixels[ids], device), side) for ids in chunks(rows, 16))
+        features = torch.cat([student.body(images) for images in batches])
     projection = model.projection if isinstance(model, ProjectedStudent) else None
     wanted = None if targets.features is None else send(targets.features[rows], device)
-
-    def features_of(body: nn.Module, some: np.ndarray) -> torch.Tensor:
-        parts = np.array_split(some, max(1, len(some) // 16))
-        with mixed_precision(device):
-            return torch.cat([body(resized(send(job.pixels[ids], device), side)) for ids in parts])
-
-    def right(features: torch.Tensor) -> float:
-        return float(
-            (student.classifier(features.float()).argmax(1) == labels[: len(features)]).sum()
-        )
-
-    features = features_of(student.body.eval(), rows)
-    solve_head(features, labels, student.classifier, projection, wanted)
-    # Training normalises by each batch. On images unlike those of pretraining, that gives other
-    # features than the stored statistics do, and the head must be solved for those.
-    in_training = features_of(deepcopy(student.body).train(), rows[:IMAGES_TO_CHECK_HEAD])
-    if right(in_training) < LEAST_SHARE_KEPT * right(features[:IMAGES_TO_CHECK_HEAD]):
-        features = features_of(student.body.train(), rows)
-        solve_head(features, labels, student.classifier, projection, wanted)
+    solve_head(features, send(job.believed[chosen], device), student.classifier, projection, wanted)
