@@ -9,9 +9,11 @@ from torch import Tensor
 from tutelage._runtime.devices import evaluating, image_layout, seeded
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
+from tutelage.commands.naming import images_to_name
 from tutelage.commands.preparation import Inputs
 from tutelage.config.resolve import Findings, resolve
 from tutelage.config.settings import Settings
+from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.students import create_student
 from tutelage.teacher.outputs import rows_to_compute
 
@@ -28,11 +30,12 @@ def expected_seconds(inputs: Inputs, asked: Settings, world: World) -> float:
     recipe = resolve(
         asked, Findings(inputs.image_side, int((images.given_splits == "train").sum()))
     )
-    seconds = 0.0
-    if teacher and (missing := rows_to_compute(teacher, images.digests)):
-        with evaluating(teacher.module, device):
-            count = min(teacher.batch_size(device), missing)
-            seconds += missing / count * _timed(teacher.features_of, count, teacher.side, device)
+    seconds = _pass(teacher, rows_to_compute(teacher, images.digests), device) if teacher else 0.0
+    if inputs.text_teacher:
+        eye = inputs.text_teacher.eye
+        cached = len(images.digests) - rows_to_compute(eye, images.digests)
+        named = min(images_to_name(len(images.classes)), int((images.labels < 0).sum()))
+        seconds += _pass(eye, named - cached, device)
     with seeded(0):
         student = create_student(recipe.student, 2, recipe.image_side, pretrained=False)
     with evaluating(student, device), mixed_precision(device):
@@ -41,6 +44,14 @@ def expected_seconds(inputs: Inputs, asked: Settings, world: World) -> float:
         area = (stage.image_side / recipe.image_side) ** 2
         seconds += stage.steps * step * area * (1 + BACKWARD_COST * (1 - stage.frozen))
     return seconds / world.size + SECONDS_TO_FINISH
+
+
+def _pass(teacher: ImageTeacher, images: int, device: torch.device) -> float:
+    if images <= 0:
+        return 0.0
+    with evaluating(teacher.module, device):
+        count = min(teacher.batch_size(device), images)
+        return images / count * _timed(teacher.features_of, count, teacher.side, device)
 
 
 def _timed(run: Callable[[Tensor], Tensor], count: int, side: int, device: torch.device) -> float:

@@ -23,6 +23,10 @@ from tutelage.teacher.protocol import FEATURES, Samples
 PER_CLASS, FEWEST = 40, 500
 
 
+def images_to_name(classes: int) -> int:
+    return max(FEWEST, PER_CLASS * classes)
+
+
 def with_a_hold_out(images: ImageSet, splits: Splits, share: float | None) -> Splits:
     """With too few labels to measure on, all are trained on and unlabelled images are held out."""
     given, labels = images.given_splits, images.labels
@@ -53,7 +57,7 @@ def named_lessons_file(
             standardised(features, splits.train),
             splits.train[~is_known],
             splits.train[is_known],
-            max(FEWEST, PER_CLASS * classes),
+            images_to_name(classes),
         )
     )
     model_labels = np.full(len(images.labels), -1)
