@@ -152,7 +152,7 @@ def training(folder, steps=25):
 def teacher(folder):
     settings = tutelage.Settings(data=folder)
     files = [entry.file for entry in list_entries(settings, with_difficulty=False)]
-    backbone = load_teacher(settings, typical_side(files), len(files))
+    backbone = load_teacher(settings, typical_side(files))
     quick, side = sped_up(backbone, DEVICE), backbone.stored_side
     batch_size = backbone.batch_size(DEVICE)
     batches = 16 if DEVICE.type == "cpu" else len(files) // batch_size

@@ -46,9 +46,10 @@ def test_a_solved_head_classifies_before_any_step(colours, quick, tmp_path):
     assert trainer.feed.accuracies() == {"val_accuracy": 1}
 
 
-def test_a_teacher_is_smaller_only_for_many_images(tmp_path):
-    asked = Settings(teacher=write_teacher(tmp_path, architecture="resnet10t"))
-    assert [load_teacher(asked, 448, count).side for count in (1000, 5000)] == [176, 168]
+@pytest.mark.parametrize(("effort", "side"), [("low", 112), ("medium", 176)])
+def test_a_teacher_sees_its_own_side_unless_the_effort_is_low(tmp_path, effort, side):
+    asked = Settings(teacher=write_teacher(tmp_path, architecture="resnet10t"), effort=effort)
+    assert load_teacher(asked, 448).side == side
 
 
 def test_an_int8_teacher_keeps_its_features_whatever_the_batch(tmp_path, monkeypatch):

@@ -157,7 +157,7 @@ def load_inputs(
         if module is not None:
             teacher = adopt_teacher(module, settings, image_side)
         elif settings.teacher != "none":
-            teacher = load_teacher(settings, image_side, len(entries))
+            teacher = load_teacher(settings, image_side)
         if described and any(entry.split == "train" and not entry.label for entry in entries):
             words = [
                 described.get(labelling.named.get(number, ""), name)

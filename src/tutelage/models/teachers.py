@@ -23,15 +23,14 @@ from tutelage.teacher.user_module import Call, main_output, probe
 USUAL_SIDE = 224
 
 
-def load_teacher(settings: Settings, image_side: int, count: int = 1) -> ImageTeacher:
-    """`count` images are to be looked at."""
+def load_teacher(settings: Settings, image_side: int) -> ImageTeacher:
     name = settings.teacher_name
     if name.startswith(MODULE_PREFIX):
         raise UserError(
             f"the teacher was a {name.removeprefix(MODULE_PREFIX)} given in Python; "
             "pass it again, as tutelage.distill(teacher=module)"
         )
-    largest = _affordable_side(settings, count)
+    largest = EFFORTS[settings.effort].teacher_side
     place = re.sub("^(hf[-_]hub|local-dir):", "", name)
     place = str(Path(place).expanduser()) if place.startswith("~") else place
     is_published = name.startswith(("hf-hub:", "hf_hub:")) or Path(place).is_dir()
@@ -139,12 +138,6 @@ def _transformers_side(config: dict[str, Any], image_side: int, largest: int = U
         min(most, largest) if isinstance(most, int) else largest,
         patch if isinstance(patch, int) else 1,
     )
-
-
-def _affordable_side(settings: Settings, count: int) -> int:
-    """One of two, so that adding images seldom changes it and outdates the cache."""
-    effort = EFFORTS[settings.effort]
-    return USUAL_SIDE if count * USUAL_SIDE**2 <= effort.teacher_pixels else effort.least_side
 
 
 def _default_side(image_side: int, published: int = USUAL_SIDE, patch: int = 1) -> int:

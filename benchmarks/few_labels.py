@@ -1,0 +1,82 @@
+"""Teacher and student when most or all training labels are hidden, for several draws.
+
+    python benchmarks/few_labels.py DATA OUT_FOLDER WAY COUNT [--held-out val] [KEY=VALUE...]
+
+WAY says which COUNT labels are kept: `each` class's, at `random`, or the first that the review page
+`asked` for. `names` gives --classes instead. KEY=VALUE are settings, and `--teacher-only` is quick.
+"""
+
+import argparse
+import csv
+import json
+import statistics
+from pathlib import Path
+
+import numpy as np
+from bs4 import BeautifulSoup
+
+import tutelage
+from tutelage._runtime.progress import quiet
+from tutelage.data.sources import read_source
+from tutelage.process import tune_process
+
+parser = argparse.ArgumentParser()
+parser.add_argument("data")
+parser.add_argument("out", type=Path)
+parser.add_argument("way", choices=["each", "random", "asked", "names"])
+parser.add_argument("count", type=int)
+parser.add_argument("settings", nargs="*")
+parser.add_argument("--held-out", default="test")
+parser.add_argument("--draws", type=int, default=3)
+parser.add_argument("--teacher-only", action="store_true")
+options = parser.parse_intermixed_args()
+settings = dict(pair.split("=") for pair in options.settings)
+
+tune_process()
+entries = read_source(options.data)
+train, held_out = ([e for e in entries if e.split == name] for name in ("train", options.held_out))
+truth = np.array([entry.label for entry in train])
+classes = ",".join(np.unique(truth))
+
+
+def manifest(name, kept):
+    rows = [(e.path, e.label * (row in kept), "train") for row, e in enumerate(train)]
+    rows += [(e.path, e.label, "test") for e in held_out]
+    options.out.mkdir(parents=True, exist_ok=True)
+    with (file := options.out / f"{name}.csv").open("w", newline="") as stream:
+        csv.writer(stream).writerows([("path", "label", "split"), *rows])
+    return file
+
+
+def asked_for():
+    tutelage.score(manifest("unlabelled", ()), options.out / "page/scores.csv", classes=classes)
+    page = BeautifulSoup((options.out / "page/review.html").read_text("utf-8"), "html.parser")
+    questions = json.loads(page.find(id="review").string)["questions"]["Unlabelled"]
+    rows = {Path(entry.path).name: row for row, entry in enumerate(train)}
+    return [rows[Path(question["name"]).name] for question in questions]
+
+
+def kept_rows(draw):
+    order = np.random.default_rng(draw).permutation(len(train))
+    if options.way == "each":
+        return [row for name in set(truth) for row in order[truth[order] == name][: options.count]]
+    return (asked_for() if options.way == "asked" else order)[: options.count]
+
+
+def accuracies(draw):
+    file = manifest(f"labels-{draw}", set(kept_rows(draw)))
+    given = settings | ({"classes": classes} if options.way == "names" else {})
+    if not options.teacher_only:
+        summary = tutelage.distill(file, options.out / str(draw), seed=draw, **given).summary
+        return {model: summary[model]["accuracy"] for model in ("teacher", "student")}
+    lessons = tutelage.score(file, scores := options.out / str(draw) / "scores.csv", **given)
+    with scores.open(encoding="utf-8-sig") as stream:
+        tested = lessons.select([row["split"] == "test" for row in csv.DictReader(stream)])
+    return {"teacher": (tested.logits.argmax(1) == tested.labels).float().mean().item()}
+
+
+with quiet():
+    found = [accuracies(draw) for draw in range(options.draws)]
+for model in found[0]:
+    values = [100 * draw[model] for draw in found]
+    print(f"{model}: {statistics.mean(values):.1f}, from", *(f"{value:.1f}" for value in values))
