@@ -28,7 +28,7 @@ numbers = np.unique(truth, return_inverse=True)[1]
 print("flipped  estimate  interval      wrong before  after  relabels")
 for share in (0, 0.05, 0.1, 0.2, 0.4):
     for draw in range(3 if share else 1):
-        labels = flipped(truth, share, [draw, round(100 * share), 1])
+        labels = flipped(truth, share, [draw, round(100 * share), 2])
         with tempfile.TemporaryDirectory() as folder, quiet():
             with Path(folder, "labels.csv").open("w", newline="") as file:
                 rows = ((entry.path, label) for entry, label in zip(entries, labels, strict=True))

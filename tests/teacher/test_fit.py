@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 import torch
-from samples import blobs
+from samples import CPU, blobs
 from samples import lessons_for as fit
 
 from tutelage import Lessons, Settings
 from tutelage._runtime import blocks
 from tutelage.config.auto import choose_auto
+from tutelage.data.splits import Splits
+from tutelage.teacher.fit import fit_lessons
 
 
 def corrupt(labels, share):
@@ -24,6 +26,21 @@ def test_wrong_labels_are_found_and_put_right(share):
     assert (lessons.suspect.numpy() != wrong).sum() <= 0.15 * wrong.sum()
     assert (lessons.suggested.numpy() == truth).mean() > 0.985
     assert lessons.difficulty[wrong].mean() > 1 - share
+
+
+def test_a_thing_that_fools_the_teacher_keeps_the_label_that_all_its_shots_have():
+    things, classes = blobs([30] * 8, spread=0.8)
+    things[::15] = 0.3 * things[::15] + 0.7 * np.roll(things, 30, 0)[::15]
+    groups, rng = np.repeat(np.arange(240), 8), np.random.default_rng(0)
+    features, truth = (
+        np.float32(things[groups] + 0.2 * rng.normal(size=(1920, 24))),
+        classes[groups],
+    )
+    given, wrong = corrupt(truth, 0.05)
+    groups[wrong] = 240 + np.arange(wrong.sum())  # Shots are joined only within a class.
+    lessons = fit_lessons(features, Splits.all_training(given, groups), 8, CPU.device)
+    assert lessons.suspect[wrong].float().mean() > 0.9
+    assert lessons.suspect[~wrong].sum() < 16  # Of the 128 shots that fool it.
 
 
 def test_a_weak_teacher_does_not_blame_clean_labels():

@@ -19,7 +19,7 @@ from tutelage.teacher.review import Reviewer, predicted
 from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 7
+VERSION = 8
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
@@ -63,16 +63,16 @@ def fit_lessons(
         judged = judged[:0]
     sure = torch.tensor(trusted, dtype=torch.long)
     reviewer = Reviewer(given, groups, judged, torch.from_numpy(splits.test), prior, sure)
-    noise = reviewer.noise_rate(logits)
-    review = reviewer.review(logits, noise.best)
+    rates = reviewer.noise_rates(logits)
+    noise, review = reviewer.overall(rates), reviewer.review(logits, rates)
     if fits_head and len(judged):
         if noise.best > NOISE_WORTH_A_REFIT:
             logits = fitter.held_out_logits(rows, balance * (1 - review.suspicion) ** 2)
-            review = reviewer.review(logits, noise.best, calibrated=True)
+            review = reviewer.review(logits, rates, calibrated=True)
         weights = (balance * (1 - review.suspicion)) ** 2
         logits = _with_votes(logits, neighbours, review.suggested, judged, given, weights)
-        review = reviewer.review(logits, noise.best, calibrated=True)
-    relabelling_pays = noise.low > 0 and reviewer.relabelling_pays(logits, review, noise.best)
+        review = reviewer.review(logits, rates, calibrated=True)
+    relabelling_pays = noise.low > 0 and reviewer.relabelling_pays(logits, review, rates)
     if fits_head:
         unlabelled = torch.from_numpy(train[labels[train] < 0])
         logits = with_self_training(logits, features, given, rows, unlabelled)

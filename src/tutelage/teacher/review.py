@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ SUSPECT_ABOVE = 0.3
 OPTIMISM = 0.35
 """By how much, for each suspect, the forecast of labels mended less labels spoilt can be high."""
 LEAST_SHARE_MENDED = 0.02
+FEWEST_OF_A_KIND = 50
 
 
 class Review(NamedTuple):
@@ -37,10 +38,28 @@ class Reviewer:
     """Added to the logits, so that a common class is as likely as it is common."""
     trusted: Tensor
 
-    def noise_rate(self, logits: Tensor) -> NoiseRate:
-        return self._evidence(logits, self.judged).noise_rate()
+    @cached_property
+    def _kinds(self) -> list[Tensor]:
+        """A mask of the rows for each noise model. If there are two, shared labels come first.
 
-    def review(self, logits: Tensor, rate: float, calibrated: bool = False) -> Review:
+        A slip leaves a label alone among its look-alikes, while the teacher errs on all the shots
+        of a thing together. So labels that look-alikes share are judged apart, if there are enough.
+        """
+        pairs = np.stack([self.groups, self.labels.numpy()])
+        _, which, counts = np.unique(pairs, axis=1, return_inverse=True, return_counts=True)
+        shared, judged = counts[which] > 1, self.judged.numpy()
+        things = (len(np.unique(which[judged[kind[judged]]])) for kind in (shared, ~shared))
+        kinds = [shared, ~shared] if min(things) >= FEWEST_OF_A_KIND else [np.ones_like(shared)]
+        return [torch.from_numpy(kind) for kind in kinds]
+
+    def noise_rates(self, logits: Tensor) -> list[NoiseRate]:
+        return [self._evidence(logits, self._judged(kind)).noise_rate() for kind in self._kinds]
+
+    def overall(self, rates: list[NoiseRate]) -> NoiseRate:
+        sizes = [max(len(self._judged(kind)), 1) for kind in self._kinds]
+        return NoiseRate(*np.average(rates, 0, sizes).tolist())
+
+    def review(self, logits: Tensor, rates: list[NoiseRate], calibrated: bool = False) -> Review:
         """`calibrated` logits were fitted on the trusted labels, and need no softening."""
         labels, (count, classes) = self.labels, logits.shape
         in_doubt = (labels >= 0) & torch.isin(labels, labels[self.judged])
@@ -49,31 +68,46 @@ class Reviewer:
         # A test split is often labelled with more care, so it gets a noise model of its own.
         tests = self.test[in_doubt[self.test]]
         test_noise = self._model(logits, tests, self._evidence(logits, tests).noise_rate().best)
-        noise = self._model(logits, self.judged, rate, calibrated)
+        models = [
+            (model, kind & ~is_test) for model, kind in self._models(logits, rates, calibrated)
+        ]
         suspicion, runner_up = torch.zeros(count), predicted(logits)
-        for model, among in ((noise, in_doubt & ~is_test), (test_noise, in_doubt & is_test)):
-            for rows in blocks(among.nonzero()[:, 0], classes):
+        for model, among in (*models, (test_noise, is_test)):
+            for rows in blocks((among & in_doubt).nonzero()[:, 0], classes):
                 chances = model.posterior(logits[rows] + self.prior, labels[rows])
                 others = chances.scatter(1, labels[rows, None], 0)
                 suspicion[rows], runner_up[rows] = others.sum(1).clamp(max=1), others.argmax(1)
         suspect = suspicion > SUSPECT_ABOVE
         return Review(suspicion, suspect, torch.where(suspect | (labels < 0), runner_up, labels))
 
-    def relabelling_pays(self, logits: Tensor, review: Review, rate: float) -> bool:
+    def relabelling_pays(self, logits: Tensor, review: Review, rates: list[NoiseRate]) -> bool:
         """Whether it is expected to mend clearly more labels than it spoils.
 
         Refitted logits are too sure as they are, and too unsure once softened, so both forecast.
         """
-        models = [
-            self._model(logits, self.judged, rate, calibrated) for calibrated in (False, True)
+        gain, suspects = 0.0, len(self._judged(review.suspect))
+        for model, kind in self._models(logits, rates, False) + self._models(logits, rates, True):
+            for rows in blocks(self._judged(kind & review.suspect), logits.shape[1]):
+                chances = model.posterior(logits[rows] + self.prior, self.labels[rows])
+                new, old = (
+                    chances.gather(1, y[rows, None]) for y in (review.suggested, self.labels)
+                )
+                gain += float((new - old).sum()) / 2
+        margin = max(LEAST_SHARE_MENDED * len(self.judged), math.sqrt(suspects))
+        return gain - OPTIMISM * suspects > margin
+
+    def _judged(self, mask: Tensor) -> Tensor:
+        return self.judged[mask[self.judged]]
+
+    def _models(
+        self, logits: Tensor, rates: list[NoiseRate], calibrated: bool
+    ) -> list[tuple[NoiseModel, Tensor]]:
+        """Calibration on all rows is too sure of a wholly unseen thing, so shared labels soften."""
+        flags = [False] * (len(rates) - 1) + [calibrated]
+        return [
+            (self._model(logits, self._judged(kind), rate.best, flag), kind)
+            for kind, rate, flag in zip(self._kinds, rates, flags, strict=True)
         ]
-        suspects, gain = self.judged[review.suspect[self.judged]], 0.0
-        for model, rows in product(models, blocks(suspects, logits.shape[1])):
-            chances = model.posterior(logits[rows] + self.prior, self.labels[rows])
-            new, old = (chances.gather(1, y[rows, None]) for y in (review.suggested, self.labels))
-            gain += float((new - old).sum()) / len(models)
-        margin = max(LEAST_SHARE_MENDED * len(self.judged), math.sqrt(len(suspects)))
-        return gain - OPTIMISM * len(suspects) > margin
 
     def _evidence(self, logits: Tensor, rows: Tensor) -> Disagreements:
         some = sample_of(rows, logits.shape[1])
