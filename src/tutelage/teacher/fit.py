@@ -19,7 +19,7 @@ from tutelage.teacher.review import Reviewer, predicted
 from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 8
+VERSION = 9
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
@@ -75,7 +75,7 @@ def fit_lessons(
     relabelling_pays = noise.low > 0 and reviewer.relabelling_pays(logits, review, rates)
     if fits_head:
         unlabelled = torch.from_numpy(train[labels[train] < 0])
-        logits = with_self_training(logits, features, given, rows, unlabelled)
+        logits = with_self_training(logits, features, neighbours, given, rows, unlabelled)
         review = review._replace(suggested=review.suggested.where(given >= 0, predicted(logits)))
         _follow_labels(logits, given, rows[fitter.folds[rows] < 0])
     hardness = by_rows(lambda some: odds_against(logits[some], given[some]), len(given), classes)
