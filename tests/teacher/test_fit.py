@@ -119,6 +119,15 @@ def test_the_interval_holds_the_noise_and_relabelling_never_adds_errors(share, s
     assert lessons.relabelling_pays or spread > 2 or share < 0.2
 
 
+def test_a_class_that_wrong_labels_favour_is_not_believed_the_more_for_it(monkeypatch):
+    features, truth = blobs([500] * 4, spread=2.5)
+    given, wrong = corrupt(truth, 0.3)
+    given[wrong & (truth > 0) & (np.arange(2000) % 2 == 0)] = 0
+    found = (fit(features, given).suggested == 0).sum()
+    monkeypatch.setattr("tutelage.teacher.fit.softshrink", lambda prior, _: prior)
+    assert abs(found - 500) < abs((fit(features, given).suggested == 0).sum() - 500)
+
+
 def test_a_common_class_does_not_make_the_rare_ones_labels_look_wrong():
     lessons = fit(*blobs([700, 60, 60, 60], spread=4))
     assert lessons.noise < 0.03 and not lessons.relabelling_pays

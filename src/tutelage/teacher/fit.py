@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import softshrink
 
 from tutelage._runtime.blocks import blocks, by_rows, kept_on
 from tutelage.curriculum.scorers import odds_against, rarity, to_ranks
@@ -19,7 +21,7 @@ from tutelage.teacher.review import Reviewer, predicted
 from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 9
+VERSION = 10
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
@@ -64,7 +66,10 @@ def fit_lessons(
     sure = torch.tensor(trusted, dtype=torch.long)
     reviewer = Reviewer(given, groups, judged, torch.from_numpy(splits.test), prior, sure)
     rates = reviewer.noise_rates(logits)
-    noise, review = reviewer.overall(rates), reviewer.review(logits, rates)
+    noise = reviewer.overall(rates)
+    # Wrong labels favour some classes, so sizes count only beyond what those can explain.
+    reviewer = replace(reviewer, prior=softshrink(prior - prior.median(), noise.best / 2))
+    review = reviewer.review(logits, rates)
     if fits_head and len(judged):
         if noise.best > NOISE_WORTH_A_REFIT:
             logits = fitter.held_out_logits(rows, balance * (1 - review.suspicion) ** 2)
