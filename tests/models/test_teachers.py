@@ -2,16 +2,18 @@
 
 import huggingface_hub
 import numpy as np
+import onnx
 import pytest
 import timm
 import torch
 import transformers
-from safetensors.torch import save_file
+from safetensors.torch import save_file, save_model
 from samples import write_teacher
 from torch import nn
 
 import tutelage
 from tutelage import Settings, UserError
+from tutelage.export.onnx_file import trace
 from tutelage.models.students import create_student
 from tutelage.models.teachers import adopt_teacher, load_teacher
 
@@ -102,6 +104,21 @@ def test_a_model_of_one_size_gets_that_size_or_says_so(tmp_path):
     assert load_teacher(Settings(teacher=file), 32).side == 224
     with pytest.raises(UserError, match="does not run at 96 px; its own size is 224"):
         create_student("efficientformer_l1", 2, 96, pretrained=False)
+
+
+@pytest.mark.parametrize("name", ["coat_lite_tiny", "convformer_s18"])
+def test_a_file_with_shared_tensors_or_a_deep_head_loads(tmp_path, name):
+    network = timm.create_model(name)
+    save_model(network, file := str(tmp_path / f"{name}.safetensors"))
+    loaded = load_teacher(Settings(teacher=file), 32).module.network.state_dict()
+    assert all(tensor.equal(network.state_dict()[key]) for key, tensor in loaded.items())
+
+
+def test_an_opset_that_does_not_serve_prints_nothing(tmp_path, capfd):
+    student = create_student("test_vit", 2, 32, pretrained=False)
+    trace(student, 32, tmp_path / "student.onnx")
+    assert onnx.load(tmp_path / "student.onnx").opset_import[0].version > 13
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_model_that_timm_does_not_group_has_blocks():

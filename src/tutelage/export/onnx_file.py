@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -27,7 +28,8 @@ def hushed() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # At an opset that does not serve, the tracer prints its whole graph, and has no switch.
+        with warnings.catch_warnings(action="ignore"), patch("torch._C._jit_onnx_log"):
             yield
     finally:
         logging.disable(before)

@@ -120,12 +120,16 @@ def load_backbone_file(
     adapt = getattr(inspect.getmodule(type(network)), "checkpoint_filter_fn", lambda w, _: w)
     heads = network.pretrained_cfg.get("classifier") or ()
     heads = [heads] if isinstance(heads, str) else list(heads)
-    # A class layer may lie in a head that goes whole, with a norm of its own.
-    gone = {name for name, part in network.named_children() if not list(part.parameters())}
-    heads = tuple(f"{head}." for head in (*heads, *gone & {head.split(".")[0] for head in heads}))
+    # A class layer may lie in a head that goes whole, with a norm or a hidden layer of its own.
+    gone = [name for name, part in network.named_modules() if not list(part.parameters())]
+    heads += [name for name in gone if any(head.startswith(f"{name}.") for head in heads)]
+    heads = tuple(f"{head}." for head in heads)
+    # A file holds a tensor that several layers share under one of its names.
+    tensors = network.state_dict(keep_vars=True)
+    given = {id(tensors[name]) for name in weights if name in tensors}
     try:
         missing, unexpected = network.load_state_dict(adapt(weights, network), strict=False)
-        misfits = [f"it lacks {name}" for name in missing]
+        misfits = [f"it lacks {name}" for name in missing if id(tensors[name]) not in given]
         misfits += [f"{name} has no place" for name in unexpected if not name.startswith(heads)]
     except (RuntimeError, KeyError, ValueError) as error:
         misfits = [str(error).splitlines()[-1].strip()]
