@@ -39,9 +39,9 @@ truth = np.array([entry.label for entry in train])
 classes = ",".join(np.unique(truth))
 
 
-def manifest(name, kept):
+def manifest(name, kept, tests):
     rows = [(e.path, e.label * (row in kept), "train") for row, e in enumerate(train)]
-    rows += [(e.path, e.label, "test") for e in held_out]
+    rows += [(e.path, e.label, "test") for e in tests]
     options.out.mkdir(parents=True, exist_ok=True)
     with (file := options.out / f"{name}.csv").open("w", newline="") as stream:
         csv.writer(stream).writerows([("path", "label", "split"), *rows])
@@ -49,7 +49,9 @@ def manifest(name, kept):
 
 
 def asked_for():
-    tutelage.score(manifest("unlabelled", ()), options.out / "page/scores.csv", classes=classes)
+    tutelage.score(
+        manifest("unlabelled", (), held_out), options.out / "page/scores.csv", classes=classes
+    )
     page = BeautifulSoup((options.out / "page/review.html").read_text("utf-8"), "html.parser")
     questions = json.loads(page.find(id="review").string)["questions"]["Unlabelled"]
     rows = {Path(entry.path).name: row for row, entry in enumerate(train)}
@@ -64,7 +66,14 @@ def kept_rows(draw):
 
 
 def accuracies(draw):
-    file = manifest(f"labels-{draw}", set(kept_rows(draw)))
+    """A class that got no label counts as wrong."""
+    kept = list(kept_rows(draw))
+    tests = [entry for entry in held_out if options.way == "names" or entry.label in truth[kept]]
+    found = measured(manifest(f"labels-{draw}", set(kept), tests), draw)
+    return {model: share * len(tests) / len(held_out) for model, share in found.items()}
+
+
+def measured(file, draw):
     given = settings | ({"classes": classes} if options.way == "names" else {})
     if not options.teacher_only:
         summary = tutelage.distill(file, options.out / str(draw), seed=draw, **given).summary

@@ -3,20 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from tutelage._runtime.files import read_json
 from tutelage.commands.correcting import latest_corrections
 from tutelage.commands.preparation import Inputs, Prepared
 from tutelage.commands.sizing import student_within
-from tutelage.commands.splitting import split_by_copies
+from tutelage.commands.splitting import format1_splits
 from tutelage.config.recipe import Recipe
 from tutelage.config.resolve import StudentChoice, choose_student, resolve
 from tutelage.config.settings import PATH_SETTINGS, Settings, parse_settings
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
-from tutelage.images.image_set import ImageSet
-from tutelage.runs import format1, ownership
+from tutelage.runs import ownership
 from tutelage.runs.folder import Run
 
 
@@ -60,18 +57,6 @@ def earlier_splits(run: Run, inputs: Inputs, out: Path) -> Splits | None:
             retry={**error.retry, "corrections": str(file)},
         ) from None
     return splits
-
-
-def format1_splits(run: Run, images: ImageSet) -> tuple[Splits, str]:
-    """The splits that a run which stored none would have made, and its fingerprint if it did."""
-    # Such a run took every label as it was typed.
-    classes = sorted({entry.label for entry in images.listed} - {""})
-    number = {name: place for place, name in enumerate(classes)}
-    labels = np.array([number.get(entry.label, -1) for entry in images.entries])
-    images = replace(images, classes=classes, labels=labels)
-    splits = split_by_copies(images, run.settings.get("val_share"))
-    proof = format1.fingerprint(images.digests, images.classes, images.given_difficulty, splits)
-    return splits, proof
 
 
 def decide(run: Run, asked: Settings, prepared: Prepared) -> Recipe:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from tutelage._runtime.ranks import World
-from tutelage.commands.resuming import format1_splits
+from tutelage.commands.splitting import format1_splits
 from tutelage.config.settings import parse_settings
 from tutelage.data.catalogue import list_entries
 from tutelage.data.splits import Splits

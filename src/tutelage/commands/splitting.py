@@ -1,5 +1,7 @@
 """Decides what each image is used for, and says so."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tutelage._runtime.progress import say, say_cases
@@ -9,12 +11,26 @@ from tutelage.data.groups import copy_groups
 from tutelage.data.splits import Splits, has_scarce_labels, make_splits
 from tutelage.images.image_set import ImageSet
 from tutelage.images.look_alikes.grouping import Groups, group_images
+from tutelage.runs import format1
+from tutelage.runs.folder import Run
 
 
 def split_by_copies(images: ImageSet, val_share: float | None) -> Splits:
     """By identical pixels alone, which is quick. Runs that stored no splits have these."""
     exact = copy_groups(images.digests)
     return _split(images, Groups(exact, exact), val_share)
+
+
+def format1_splits(run: Run, images: ImageSet) -> tuple[Splits, str]:
+    """The splits that a run which stored none would have made, and its fingerprint if it did."""
+    # Such a run took every label as it was typed.
+    classes = sorted({entry.label for entry in images.listed} - {""})
+    number = {name: place for place, name in enumerate(classes)}
+    labels = np.array([number.get(entry.label, -1) for entry in images.entries])
+    images = replace(images, classes=classes, labels=labels)
+    splits = split_by_copies(images, run.settings.get("val_share"))
+    proof = format1.fingerprint(images.digests, images.classes, images.given_difficulty, splits)
+    return splits, proof
 
 
 def split_by_look_alikes(
