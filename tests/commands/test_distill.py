@@ -38,6 +38,9 @@ def test_the_run_folder(run):
         "unlabeled",
         "val_share",
         "teacher_architecture",
+        "classes",
+        "corrections",
+        "text_teacher",
     }
     assert set(Settings.model_fields) - set(run.settings) == optional
     rows = read_rows(run.path / "scores.csv")

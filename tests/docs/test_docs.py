@@ -35,7 +35,7 @@ def desk(colours, quick, tmp_path_factory):
     small = Settings(teacher=quick["teacher"], teacher_size=quick["teacher_size"])
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        patch.setattr(preparation, "load_teacher", lambda _, side, count: load(small, side))
+        patch.setattr(preparation, "load_teacher", lambda _, side: load(small, side))
         yield
 
 

@@ -22,15 +22,19 @@ HIDDEN = {"scale": 1.0}
 class Wrapped(nn.Module):
     def __init__(self, after, limit=99):
         super().__init__()
-        self.after, self.limit = after, limit
+        self.network, self.after, self.limit = NETWORK, after, limit
 
     def forward(self, points):
-        return self.after(NETWORK(points.clamp(-self.limit, self.limit)))
+        return self.after(self.network(points.clamp(-self.limit, self.limit)))
 
 
 class Masked(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.network = NETWORK
+
     def forward(self, points, mask=None):
-        return NETWORK(points if mask is None else points * mask)
+        return self.network(points if mask is None else points * mask)
 
 
 class Jittered(Dataset):

@@ -82,7 +82,7 @@ def test_revision_draws_a_wrongly_answered_image_most(job_for, steps, tmp_path):
     train(replace(job, labels=labels), tmp_path / "checkpoint")
     first, last = (np.concatenate([ids for ids, _ in part]) for part in (steps[:6], steps[-6:]))
     assert sorted(first) == list(range(81))
-    assert np.bincount(last).argmax() == 5
+    assert np.bincount(last)[5] == np.bincount(last).max() > 2
 
 
 def in_stages(job):
