@@ -47,8 +47,13 @@ def predict(
             float(chances[at]),
         )
         for file, chances, unfamiliarity in model.look_at(list_images(map(Path, listed)))
-        for at in np.argsort(-chances, kind="stable")[:top_k]
+        for at in _likeliest(chances, top_k)
     )
+
+
+def _likeliest(chances: np.ndarray, count: int) -> np.ndarray:
+    """Sorting thousands of classes takes as long as a small model does."""
+    return chances.argmax(keepdims=True) if count == 1 else (-chances).argsort(stable=True)[:count]
 
 
 def open_model(run: Run | str | Path) -> tuple[Classifier, Run | None]:
