@@ -97,6 +97,12 @@ def test_a_word_that_fits_everything_does_not_take_every_image():
     assert TextTeacher(None, torch.eye(2)).classes_of(features).tolist() == [1, 0]
 
 
+def test_an_image_with_a_misleading_word_goes_with_those_that_look_like_it():
+    first, second, misled = [1.0, 0, 3, 0], [0, 1.0, 0, 3], [0.4, 0.6, 3, 0]
+    features = torch.tensor([first] * 5 + [second] * 6 + [misled])
+    assert TextTeacher(None, torch.eye(2, 4)).classes_of(features)[-1] == 0
+
+
 def test_names_come_from_a_list_or_a_file(tmp_path):
     (file := tmp_path / "classes.txt").write_bytes("\ufeffcafé: a cup\r\n\r\ntea_pot\r\n".encode())
     assert read_class_names(str(file)) == {"café": "a cup", "tea_pot": "tea pot"}

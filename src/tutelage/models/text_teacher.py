@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, one_hot
 
 from tutelage.errors import UserError
 from tutelage.models.hub import hub_file, read_model_json
@@ -15,6 +15,7 @@ from tutelage.models.transformers_models import load_whole_model, with_preproces
 
 DEFAULT = "hf-hub:google/siglip-base-patch16-224"
 PROMPT = "a photo of {}."
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,22 @@ class TextTeacher:
     """(classes, width), of unit length."""
 
     def classes_of(self, features: Tensor) -> Tensor:
-        """Some words fit every image well, so each class's mean fit is taken out."""
-        fits = normalize(features) @ self.descriptions.T
-        return (fits - fits.mean(0)).argmax(1)
+        """Some words fit every image well, so each class's mean fit is taken out.
+
+        The images that a class then holds describe it too, and count as much as its words.
+        """
+        points = normalize(features)
+        points = points - points.mean(0)
+        scores = by_words = _at_unit_spread(points @ self.descriptions.T)
+        for _ in range(ROUNDS):
+            members = one_hot(scores.argmax(1), len(self.descriptions)).float()
+            centres = normalize(members.T @ normalize(points))
+            scores = by_words + _at_unit_spread(normalize(points) @ centres.T)
+        return scores.argmax(1)
+
+
+def _at_unit_spread(scores: Tensor) -> Tensor:
+    return scores / scores.std().clamp(min=1e-12)
 
 
 def load_text_teacher(name: str | None, descriptions: list[str]) -> TextTeacher:
