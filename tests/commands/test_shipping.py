@@ -67,6 +67,14 @@ def test_training_through_the_rounding_makes_up_for_it(monkeypatch):
     assert errors[1] < 0.7 * errors[0]
 
 
+def test_the_first_layers_are_rounded_finely(run, tmp_path):
+    compression.compress(run.onnx, tmp_path / "small.onnx")
+    graph = onnx.load(tmp_path / "small.onnx").graph
+    kinds = {tensor.name: tensor.data_type for tensor in graph.initializer}
+    casts = [kinds.get(node.input[0]) for node in graph.node if node.op_type == "Cast"]
+    assert casts[0] == onnx.TensorProto.INT16 and onnx.TensorProto.INT8 in casts
+
+
 def test_compressed_weights_give_nearly_the_same_logits(run, tmp_path):
     compression.compress(run.onnx, tmp_path / "small.onnx")
     pixels = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype="u1")

@@ -34,7 +34,7 @@ MOST_VAL_IMAGES = 2000
 EXPORT_CHECK_IMAGES = 7
 THRESHOLDS_BYTES = 128
 """Room for the metadata that is added last."""
-GOOD_SHIFT = 0.04
+GOOD_SHIFT = 0.02
 """The mean share of an answer's probability that 8-bit weights may move to other classes."""
 ROUNDING_STEPS, ROUNDING_BATCH = 120, 16
 

@@ -1,5 +1,6 @@
 """8-bit weights with float activations: a quarter of the size, at the float model's speed."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,16 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 LAYERS = ("Conv", "Gemm", "MatMul")
-LEVELS = 127
+LEVELS, FINE_LEVELS = 127, 32_767
+FINE_SHARE = 0.06
+"""Of the weights, from the input on, get 16 bits: the first layers are small, and fragile."""
 FEWEST_WEIGHTS = 256
 """A smaller tensor would save less than its two extra nodes take."""
+
+
+def fine_layers(sizes: Sequence[int]) -> int:
+    """How many of the first layers get 16 bits."""
+    return int((np.cumsum(sizes) <= FINE_SHARE * sum(sizes)).sum())
 
 
 def compress(source: Path, file: Path) -> None:
@@ -21,14 +29,20 @@ def compress(source: Path, file: Path) -> None:
     graph = model.graph
     unpacking: list[onnx.NodeProto] = []
     axes = {node.input[1]: _output_axis(node) for node in graph.node if node.op_type in LAYERS}
-    for tensor in list(graph.initializer):
+    large = {
+        tensor.name: tensor
+        for tensor in graph.initializer
+        if tensor.data_type == TensorProto.FLOAT and np.prod(tensor.dims) >= FEWEST_WEIGHTS
+    }
+    tensors = [large[name] for name in axes if name in large]
+    fine = fine_layers([int(np.prod(tensor.dims)) for tensor in tensors])
+    for place, tensor in enumerate(tensors):
         name, weights = tensor.name, numpy_helper.to_array(tensor)
-        if name not in axes or weights.dtype != np.float32 or weights.size < FEWEST_WEIGHTS:
-            continue
+        most, kind = (FINE_LEVELS, np.int16) if place < fine else (LEVELS, np.int8)
         others = tuple(np.delete(np.arange(weights.ndim), axes[name]))
-        step = np.abs(weights).max(others, keepdims=True).clip(1e-30) / np.float32(LEVELS)
+        step = np.abs(weights).max(others, keepdims=True).clip(1e-30) / np.float32(most)
         short = f"w{len(unpacking)}"
-        levels = np.rint(weights / step).astype(np.int8)
+        levels = np.rint(weights / step).astype(kind)
         tensor.CopyFrom(numpy_helper.from_array(levels, f"{short}q"))
         graph.initializer.append(numpy_helper.from_array(step, f"{short}s"))
         unpacking += [

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from tutelage.export.compression import FEWEST_WEIGHTS, LEVELS
+from tutelage.export.compression import FEWEST_WEIGHTS, LEVELS, fine_layers
 from tutelage.losses import kd_loss
 
 RATE = 0.02
@@ -34,6 +34,7 @@ def trained_through_rounding(student: nn.Module, batches: Iterable[Tensor]) -> n
         for layer in rounded.modules()
         if isinstance(layer, nn.Conv2d | nn.Linear) and layer.weight.numel() >= FEWEST_WEIGHTS
     ]
+    layers = layers[fine_layers([layer.weight.numel() for layer in layers]) :]
     groups = [
         {"params": [it.weight], "lr": RATE * float(_step(it.weight).median())} for it in layers
     ]
