@@ -18,7 +18,7 @@ SUSPECT_ABOVE = 0.3
 OPTIMISM = 0.35
 """By how much, for each suspect, the forecast of labels mended less labels spoilt can be high."""
 LEAST_SHARE_MENDED = 0.02
-FEWEST_OF_A_KIND = 50
+FEWEST_OF_A_KIND, LEAST_SHARED = 50, 0.25
 
 
 class Review(NamedTuple):
@@ -49,7 +49,8 @@ class Reviewer:
         _, which, counts = np.unique(pairs, axis=1, return_inverse=True, return_counts=True)
         shared, judged = counts[which] > 1, self.judged.numpy()
         things = (len(np.unique(which[judged[kind[judged]]])) for kind in (shared, ~shared))
-        kinds = [shared, ~shared] if min(things) >= FEWEST_OF_A_KIND else [np.ones_like(shared)]
+        is_mixed = min(things) >= FEWEST_OF_A_KIND and shared[judged].mean() >= LEAST_SHARED
+        kinds = [shared, ~shared] if is_mixed else [np.ones_like(shared)]
         return [torch.from_numpy(kind) for kind in kinds]
 
     def noise_rates(self, logits: Tensor) -> list[NoiseRate]:
