@@ -53,7 +53,9 @@ def predict(
 
 def _likeliest(chances: np.ndarray, count: int) -> np.ndarray:
     """Sorting thousands of classes takes as long as a small model does."""
-    return chances.argmax(keepdims=True) if count == 1 else (-chances).argsort(stable=True)[:count]
+    return (
+        chances.argmax(0, keepdims=True) if count == 1 else (-chances).argsort(stable=True)[:count]
+    )
 
 
 def open_model(run: Run | str | Path) -> tuple[Classifier, Run | None]:
