@@ -10,10 +10,12 @@ import argparse
 import csv
 import json
 import statistics
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from bs4 import BeautifulSoup
+from noisy_labels import write_manifest
 
 import tutelage
 from tutelage._runtime.progress import quiet
@@ -42,12 +44,11 @@ classes = ",".join(np.unique(truth))
 def manifest(name, kept, tests):
     rows = [(e.path, e.label * (row in kept), "train") for row, e in enumerate(train)]
     rows += [(e.path, e.label, "test") for e in tests]
-    options.out.mkdir(parents=True, exist_ok=True)
-    with (file := options.out / f"{name}.csv").open("w", newline="") as stream:
-        csv.writer(stream).writerows([("path", "label", "split"), *rows])
+    write_manifest(file := options.out / f"{name}.csv", rows)
     return file
 
 
+@cache
 def asked_for():
     tutelage.score(
         manifest("unlabelled", (), held_out), options.out / "page/scores.csv", classes=classes

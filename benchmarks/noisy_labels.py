@@ -19,6 +19,12 @@ def flipped(labels, share, seed):
     return classes[(numbers + steps) % len(classes)]
 
 
+def write_manifest(file, rows):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("w", newline="") as stream:
+        csv.writer(stream).writerows([("path", "label", "split"), *rows])
+
+
 def write_flipped(data, file, share, seed=0):
     entries = read_source(data)
     wrong = flipped([entry.label for entry in entries], share, seed)
@@ -26,9 +32,7 @@ def write_flipped(data, file, share, seed=0):
         (entry.path, entry.label if entry.split == "test" else str(label), entry.split)
         for entry, label in zip(entries, wrong, strict=True)
     ]
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("w", newline="") as stream:
-        csv.writer(stream).writerows([("path", "label", "split"), *rows])
+    write_manifest(file, rows)
     return rows
 
 

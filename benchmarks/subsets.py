@@ -3,11 +3,11 @@
 python benchmarks/subsets.py CIFAR10_FOLDER OUT_FOLDER
 """
 
-import csv
 import sys
 from pathlib import Path
 
 import numpy as np
+from noisy_labels import write_manifest
 
 root, out = (Path(argument).absolute() for argument in sys.argv[1:])
 rng = np.random.default_rng(0)
@@ -19,11 +19,9 @@ def write(name, labelled, unlabelled=()):
     rows = [(file, file.parent.name, "train") for files in labelled for file in files]
     rows += [(file, "", "train") for files in unlabelled for file in files]
     rows += [(file, file.parent.name, "test") for file in test]
-    with (out / f"{name}.csv").open("w", newline="") as stream:
-        csv.writer(stream).writerows([("path", "label", "split"), *rows])
+    write_manifest(out / f"{name}.csv", rows)
 
 
-out.mkdir(parents=True, exist_ok=True)
 write("few-labels", [files[:100] for files in train], [files[100:] for files in train])
 write("tenth", [files[: len(files) // 10] for files in train])
 fifth = [files[: len(files) // 5] for files in train]

@@ -11,6 +11,12 @@ def copy_groups(digests: Sequence[bytes]) -> np.ndarray:
     return np.unique(np.array(digests), return_inverse=True)[1]
 
 
+def alike_in(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, a number shared by the rows that equal it in every column, and their count."""
+    _, which, counts = np.unique(np.stack(columns), axis=1, return_inverse=True, return_counts=True)
+    return which, counts[which]
+
+
 def pairs_within(groups: np.ndarray) -> np.ndarray:
     """Enough (row, row) pairs to join all rows of equal value."""
     _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)

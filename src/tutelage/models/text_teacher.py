@@ -32,10 +32,11 @@ class TextTeacher:
         points = normalize(features)
         points = points - points.mean(0)
         scores = by_words = _at_unit_spread(points @ self.descriptions.T)
+        units = normalize(points)
         for _ in range(ROUNDS):
             members = one_hot(scores.argmax(1), len(self.descriptions)).float()
-            centres = normalize(members.T @ normalize(points))
-            scores = by_words + _at_unit_spread(normalize(points) @ centres.T)
+            centres = normalize(members.T @ units)
+            scores = by_words + _at_unit_spread(units @ centres.T)
         return scores.argmax(1)
 
 

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
+from tutelage.data.groups import alike_in
 from tutelage.teacher.noise_rate import MOST_BLAME, Disagreements
 
 LEAST_NOISE = 0.005
@@ -44,9 +44,8 @@ class NoiseModel:
         share = rate / max(when_sure, 1e-9) / seen[guessed[differs]]
         pairs = (given[differs].numpy(), guessed[differs].numpy())
         # The shots of one thing show a confusion once, or they would vouch for their own.
-        things = np.stack([evidence.groups[:half][differs.numpy()], *pairs])
-        _, which, shots = np.unique(things, axis=1, return_inverse=True, return_counts=True)
-        share /= torch.from_numpy(shots[which])
+        _, shots = alike_in(evidence.groups[:half][differs.numpy()], *pairs)
+        share /= torch.from_numpy(shots)
         confused = sparse.csr_array((share.numpy(), pairs), shape=(classes, classes))
         scattered = least + rate * PRIOR_COUNT / seen
         kept = (1 - scattered - torch.from_numpy(confused.sum(0))).clamp(min=1 - MOST_BLAME)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from tutelage._runtime.blocks import blocks, by_rows
+from tutelage.data.groups import alike_in
 from tutelage.teacher.calibration import sample_of
 from tutelage.teacher.noise import NoiseModel
 from tutelage.teacher.noise_rate import Disagreements, NoiseRate
@@ -45,9 +46,8 @@ class Reviewer:
         A slip leaves a label alone among its look-alikes, while the teacher errs on all the shots
         of a thing together. So labels that look-alikes share are judged apart, if there are enough.
         """
-        pairs = np.stack([self.groups, self.labels.numpy()])
-        _, which, counts = np.unique(pairs, axis=1, return_inverse=True, return_counts=True)
-        shared, judged = counts[which] > 1, self.judged.numpy()
+        which, shots = alike_in(self.groups, self.labels.numpy())
+        shared, judged = shots > 1, self.judged.numpy()
         things = (len(np.unique(which[judged[kind[judged]]])) for kind in (shared, ~shared))
         is_mixed = min(things) >= FEWEST_OF_A_KIND and shared[judged].mean() >= LEAST_SHARED
         kinds = [shared, ~shared] if is_mixed else [np.ones_like(shared)]
