@@ -21,12 +21,13 @@ def photo_recipe(samples=3200, lessons=LESSONS, **asked):
 
 
 def test_photos_go_from_a_solved_head_through_small_images_to_the_shipped_size():
-    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.5), Stage(100, 224, 0.5))
-    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.5),)
+    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.7), Stage(100, 224, 0.7))
+    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.7),)
+    assert photo_recipe(epochs=10).stages[-1] == Stage(200, 224, 0.5)
 
 
 def test_the_steps_follow_the_datas_size_and_the_effort():
-    assert [photo_recipe(samples).epochs for samples in (100, 1000, 10**6)] == [30, 16, 3]
+    assert [photo_recipe(samples).epochs for samples in (100, 1000, 10**6)] == [30, 16, 2]
     assert [photo_recipe(1000, effort=effort).epochs for effort in ("low", "medium")] == [7, 16]
 
 
@@ -89,10 +90,8 @@ def test_a_quicker_arm_gets_the_time_of_the_slowest(colours, quick, tmp_path):
     assert arms["baseline at equal time"]["steps"] == 4 * arms["baseline"]["steps"]
 
 
-def test_a_fair_teacher_teaches_a_pretrained_student_only_where_labels_fall_short():
+def test_a_pretrained_student_copies_a_fair_teachers_answers_only_where_labels_fall_short():
     fair = replace(LESSONS, accuracy=0.85)
     noisy = replace(fair, accuracy=0.6, noise=0.3, noise_interval=(0.25, 0.35))
-    alphas = [
-        photo_recipe(lessons=each).teaching.objective.alpha for each in (LESSONS, fair, noisy)
-    ]
-    assert alphas == [0.7, 1, 0.65]
+    objectives = [photo_recipe(lessons=each).teaching.objective for each in (LESSONS, fair, noisy)]
+    assert [(it.alpha, it.feature_weight) for it in objectives] == [(0.7, 2), (1, 1.4), (0.65, 2.8)]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from samples import prepared_from, scene, write_rows
 
 from tutelage.images.symmetry import has_handedness
 
@@ -12,3 +13,14 @@ def test_left_and_right_are_not_mirrored_but_up_and_down_are(axis, handed):
     pixels.swapaxes(1, axis)[LABELS == 0, :16] += 100
     pixels.swapaxes(1, axis)[LABELS == 1, 16:] += 100
     assert has_handedness(pixels, np.arange(120), LABELS) == handed
+
+
+def test_several_shots_of_each_thing_do_not_pass_for_a_left_and_a_right(tmp_path):
+    rows = []
+    for thing in range(40):
+        for shot in range(4):
+            file = tmp_path / f"{thing}-{shot}.png"
+            scene(thing, 36).crop((shot % 2, shot // 2, 32 + shot % 2, 32 + shot // 2)).save(file)
+            rows.append({"path": file, "label": thing % 5, "group": thing})
+    _, job = prepared_from(write_rows(tmp_path / "labels.csv", rows), teacher="none")
+    assert has_handedness(job.pixels, job.rows, job.labels) and job.recipe.mirror

@@ -43,7 +43,7 @@ class _QuickConvolutions(TorchFunctionMode):
 
 def _convolve(images: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
     stride, padding, _, groups = geometry
-    if groups > 1 and (images.requires_grad or weight.requires_grad):
+    if groups > 1 and (weight.requires_grad or (images.requires_grad and stride != (1, 1))):
         with torch.autocast("cpu", enabled=False):
             return F.conv2d(images.float(), weight, bias, *geometry).bfloat16()
     if weight.shape[2:] == (1, 1) == stride and padding == (0, 0) and groups == 1:

@@ -91,7 +91,7 @@ def compare(
     with locked(folder, experiment.shared.data):
         shared = experiment.shared
         for store in stores.values():
-            shared = resuming.with_teacher_size(store, shared)
+            shared = resuming.with_teacher_sizes(store, shared)
         inputs = load_inputs(shared, module, scorers, students, world)
         if held_out not in (None, "val", *{"test"}.intersection(inputs.images.given_splits)):
             raise UserError(f"--held-out {held_out}: the data has no such split")

@@ -53,7 +53,7 @@ def distill(
         locked(run.path, asked.data) if world.is_first else nullcontext(),
     ):
         inputs = load_inputs(
-            resuming.with_teacher_size(run, asked),
+            resuming.with_teacher_sizes(run, asked),
             module,
             [asked.scorer],
             lambda *data: [resuming.student(run, asked, *data)],

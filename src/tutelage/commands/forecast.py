@@ -20,6 +20,7 @@ from tutelage.teacher.outputs import rows_to_compute
 BACKWARD_COST = 2.5
 """Of the layers that learn, as a multiple of the forward pass."""
 SECONDS_TO_FINISH = 10
+USUALLY_CLOSE = 0.3
 
 
 def expected_seconds(inputs: Inputs, asked: Settings, world: World) -> float:
@@ -30,7 +31,12 @@ def expected_seconds(inputs: Inputs, asked: Settings, world: World) -> float:
     recipe = resolve(
         asked, Findings(inputs.image_side, int((images.given_splits == "train").sum()))
     )
-    seconds = _pass(teacher, rows_to_compute(teacher, images.digests), device) if teacher else 0.0
+    seconds = 0.0
+    if first := inputs.glancer or teacher:
+        unseen = rows_to_compute(first, images.digests)
+        seconds += _pass(first, unseen, device)
+        if teacher and inputs.glancer:
+            seconds += _pass(teacher, round(USUALLY_CLOSE * unseen), device)
     if inputs.text_teacher:
         eye = inputs.text_teacher.eye
         cached = len(images.digests) - rows_to_compute(eye, images.digests)

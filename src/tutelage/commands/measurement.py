@@ -106,7 +106,10 @@ def describe_teacher(prepared: Prepared, rows: np.ndarray | None = None) -> Teac
         return {"name": "none", "accuracy": None}
     rows = prepared.splits.held_out if rows is None else rows
     answers = predicted(lessons.logits).numpy()
-    return {
+    glance: TeacherFigures = {}
+    if glancer := prepared.inputs.glancer:
+        glance = {"glance_size": glancer.side, "close_looks": prepared.close_looks}
+    return glance | {
         "name": Path(prepared.inputs.settings.teacher_name).name,
         "image_size": teacher.side,
         **figures_of(

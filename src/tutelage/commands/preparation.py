@@ -17,6 +17,7 @@ from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.commands.correcting import apply_corrections
+from tutelage.commands.glancing import load_glancer
 from tutelage.commands.naming import named_lessons_file, with_a_hold_out, with_the_teachers_labels
 from tutelage.commands.splitting import say_splits, split_by_copies, split_by_look_alikes
 from tutelage.config.methods import IMAGE_SCORERS, load_method
@@ -40,6 +41,7 @@ from tutelage.models.text_teacher import TextTeacher, load_text_teacher
 from tutelage.report import wording
 from tutelage.runs.summary import Counts, ScoringTeacher
 from tutelage.teacher.cached_lessons import lessons_file
+from tutelage.teacher.close_look import TwoLooks, worth_a_close_look
 from tutelage.teacher.difficulty import lesson_difficulty
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.outputs import teacher_outputs
@@ -56,6 +58,8 @@ class Inputs:
     corrections: Corrections
     image_side: int
     teacher: ImageTeacher | None
+    glancer: ImageTeacher | None
+    """The same teacher at a smaller side. It sees every image, and `teacher` only some."""
     stand_in: ImageTeacher | None
     """With no teacher, a pretrained student's features tell which images show one thing."""
     text_teacher: TextTeacher | None
@@ -65,13 +69,15 @@ class Inputs:
     seconds: float
 
     def located(self, asked: Settings) -> Settings:
-        """With the teacher's size, and with paths that hold from any working folder."""
+        """With the teacher's sizes, and with paths that hold from any working folder."""
         places = {key: Path(place) for key in PATH_SETTINGS if (place := getattr(asked, key))}
         absolute = {key: str(place.absolute()) for key, place in places.items() if is_there(place)}
-        size = Settings(teacher_size=self.teacher.side) if self.teacher else Settings()
-        return (
-            asked.model_copy(update=absolute).over(size).over(Settings(teacher=asked.teacher_name))
+        found = Settings(
+            teacher=asked.teacher_name,
+            teacher_size=self.teacher.side if self.teacher else None,
+            glance_size=self.glancer.side if self.glancer else 0,
         )
+        return asked.model_copy(update=absolute).over(found)
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,8 @@ class Prepared:
     difficulty: Mapping[str, np.ndarray]
     """By scorer, for every image; NaN where there is none."""
     scoring_teacher: ScoringTeacher | None
+    close_looks: int
+    """How many images the teacher looked at closely after a glance."""
     seconds: dict[str, float]
 
     @property
@@ -102,7 +110,9 @@ class Prepared:
         unlabelled = float((labels[rows] < 0).mean())
         if self.inputs.text_teacher and self.lessons:
             labels = self.lessons.suggested.numpy()
-        handed = ask_handedness and has_handedness(self.images.views[student.side], rows, labels)
+        # Another shot of the same thing is a neighbour that mirroring loses, in any class.
+        things = np.sort(rows[np.unique(self.splits.groups[rows], return_index=True)[1]])
+        handed = ask_handedness and has_handedness(self.images.views[student.side], things, labels)
         return Findings(
             self.inputs.image_side,
             len(rows),
@@ -152,7 +162,7 @@ def load_inputs(
     described = read_class_names(settings.classes)
     labelling = Labelling(entries, described)
     students = dict.fromkeys(sorted(choose_students(image_side, labelling.classes)), False)
-    teacher = stand_in = text_teacher = None
+    teacher = glancer = stand_in = text_teacher = None
     with seeded(0):
         if module is not None:
             teacher = adopt_teacher(module, settings, image_side)
@@ -178,7 +188,11 @@ def load_inputs(
     images = load_images(entries, sides, world, names=described)
     if not text_teacher:
         _require_usable(images, split_by_copies(images, settings.val_share), bool(students))
-    teacher = teacher and sped_up(teacher, world.device)
+    if teacher:
+        obstacles = [f"--scorer {n}" for n, it in _plug_ins(scorers).items() if it.needs_teacher]
+        obstacles += ["--classes"] if text_teacher else []
+        glancer = load_glancer(settings, teacher, images.labels, world.device, obstacles)
+        teacher = sped_up(teacher, world.device)
     seconds = time.perf_counter() - began
     return Inputs(
         settings,
@@ -186,6 +200,7 @@ def load_inputs(
         corrections,
         image_side,
         teacher,
+        glancer,
         stand_in,
         text_teacher,
         scorers,
@@ -207,9 +222,12 @@ def _require_a_measure(splits: Splits, trains_students: bool) -> None:
         )
 
 
-def _look(teacher: ImageTeacher, images: ImageSet, world: World) -> dict[str, Rows]:
-    read = images.views[teacher.stored_side].__getitem__
-    samples = Samples(images.digests, read, teacher.batch_size(world.device))
+def _look(
+    teacher: ImageTeacher, images: ImageSet, world: World, rows: np.ndarray | None = None
+) -> dict[str, Rows]:
+    chosen = np.arange(len(images.digests)) if rows is None else rows
+    keys, pixels = [images.digests[row] for row in chosen], images.views[teacher.stored_side]
+    samples = Samples(keys, lambda ids: pixels[chosen[ids]], teacher.batch_size(world.device))
     return teacher_outputs(teacher, samples, world)
 
 
@@ -218,7 +236,7 @@ def prepare(inputs: Inputs, world: World, splits: Splits | None = None) -> Prepa
     began, images, teacher = time.perf_counter(), inputs.images, inputs.teacher
     counted = f"{len(images.entries):,} in {len(images.classes):,} classes"
     say(f"Images: {counted}. Device: {device_name(world.device)}")
-    outputs = _look(teacher, images, world) if teacher else {}
+    outputs = _look(inputs.glancer or teacher, images, world) if teacher else {}
     if splits is None:
         seen_by = _look(inputs.stand_in, images, world) if inputs.stand_in else outputs
         splits = split_by_look_alikes(
@@ -229,7 +247,7 @@ def prepare(inputs: Inputs, world: World, splits: Splits | None = None) -> Prepa
         else:
             _require_usable(images, splits, bool(inputs.students))
     say_splits(images, splits)
-    lessons = file = None
+    lessons, file, close = None, None, np.zeros(0, int)
     if inputs.text_teacher:
         splits = replace(splits, labels=images.labels)
         file = named_lessons_file(inputs.text_teacher, images, outputs[FEATURES], splits, world)
@@ -240,6 +258,12 @@ def prepare(inputs: Inputs, world: World, splits: Splits | None = None) -> Prepa
         mode: Any = "auto" if teacher.is_users_own else "fit"
         head = HeadChoice.by_names(mode, images.labels, images.classes, teacher.class_names)
         file = lessons_file(outputs[FEATURES], splits, head, world, images.trusted)
+        if inputs.glancer and len(close := worth_a_close_look(Lessons.load(file))):
+            say(f"A close look at the {len(close):,} images that are hard or suspect at a glance")
+            both = TwoLooks(
+                outputs[FEATURES], close, _look(teacher, images, world, close)[FEATURES]
+            )
+            file = lessons_file(both, splits, head, world, images.trusted)
         lessons = Lessons.load(file)
         _say_lessons(lessons)
     seen = ScorerInputs(inputs.settings, images, splits, teacher, outputs, world)
@@ -251,7 +275,7 @@ def prepare(inputs: Inputs, world: World, splits: Splits | None = None) -> Prepa
         say(f"Scoring teacher: {fitted:.1%} training accuracy{unseen}")
     difficulty = {name: found.difficulty for name, found in scores.items()}
     seconds = {"load": inputs.seconds, "teacher": time.perf_counter() - began if teacher else 0.0}
-    return Prepared(inputs, splits, lessons, file, difficulty, scoring_teacher, seconds)
+    return Prepared(inputs, splits, lessons, file, difficulty, scoring_teacher, len(close), seconds)
 
 
 def _plug_ins(scorers: Iterable[str]) -> dict[str, Scorer]:

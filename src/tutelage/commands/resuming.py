@@ -28,9 +28,9 @@ def student(run: Run, asked: Settings, image_side: int, classes: list[str]) -> S
     return student_within(asked, image_side, classes)
 
 
-def with_teacher_size(run: Run, asked: Settings) -> Settings:
-    size = _stated(run, asked).teacher_size
-    return asked.over(Settings(teacher_size=size))
+def with_teacher_sizes(run: Run, asked: Settings) -> Settings:
+    stated = _stated(run, asked)
+    return asked.over(Settings(teacher_size=stated.teacher_size, glance_size=stated.glance_size))
 
 
 def _stated(run: Run, asked: Settings) -> Settings:

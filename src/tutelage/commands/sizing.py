@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from tutelage._runtime.devices import seeded
-from tutelage.config.resolve import StudentChoice, choose_student
+from tutelage.config.resolve import LARGEST_SMALL_IMAGE, StudentChoice, choose_student
 from tutelage.config.settings import Settings
 from tutelage.errors import UserError
 from tutelage.export.compression import compress
@@ -37,7 +37,7 @@ def student_within(asked: Settings, image_side: int, classes: list[str]) -> Stud
         names += (
             name
             for name in SMALLER_STUDENTS
-            if name in FROM_SCRATCH or usual.name not in FROM_SCRATCH
+            if name in FROM_SCRATCH or usual.side > LARGEST_SMALL_IMAGE
         )
     for name in dict.fromkeys(names):
         choice = choose_student(asked.model_copy(update={"student": name}), image_side)

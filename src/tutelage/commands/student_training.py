@@ -97,6 +97,8 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
     if recipe.student in WHITENED:
         stride = max(1, len(job.rows) * recipe.image_side**2 // WHITENING_PIXELS)
         whiten_patches(student, to_input(torch.from_numpy(job.pixels[job.rows[::stride]])))
+    if recipe.stages[-1].frozen:
+        student.freeze_wide_filters()
     lessons = Lessons.load(job.lessons_file) if job.lessons_file else None
     model: nn.Module = student
     if lessons and objective.feature_weight:

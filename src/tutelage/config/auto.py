@@ -19,7 +19,7 @@ image's loss, and the weight of its features, which wrong labels do not blur."""
 SKILL_TO_TRUST = (0.5, 0.9)
 """Of the way from chance to perfect: where trust starts, and where it is full."""
 SKILL_TO_IMPROVE = (0.85, 0.9)
-"""With clean labels, a pretrained student loses by copying a teacher that is merely fair."""
+"""With clean labels, a pretrained student loses by copying a merely fair teacher's answers."""
 NOISE_WORTH_RELABELLING = 0.03
 TRUST_TO_MEND_LABELS = 0.8
 """Below this, many wrong labels remain, and revision would dwell on them."""
@@ -39,17 +39,23 @@ def choose_auto(
         SKILL_TO_IMPROVE if pretrained and not noisy and not unlabelled_share else SKILL_TO_TRUST
     )
     trust = round(float(np.interp(skill, needed, (0, 1))), 1)
+    feature_trust = round(float(np.interp(skill, SKILL_TO_TRUST, (0, 1))), 1)
     share, feature_weight = FULL_WEIGHTS[pretrained, noisy]
     choices: dict[str, Any] = {
         "alpha": round(1 - share * trust, 2),
         "temperature": 1.0,
-        "feature_weight": round(feature_weight * trust, 2),
+        "feature_weight": round(feature_weight * feature_trust, 2),
         "relabel": relabel,
         "revise": not pretrained
         and epochs > 1
         and (not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)),
     }
-    reasons = [f"the teacher {finding}, so it gets {trust:.0%} of its full weight"]
+    weighed = f"it gets {trust:.0%} of its full weight"
+    if feature_trust != trust:
+        weighed = (
+            f"its answers get {trust:.0%} of their full weight and its features {feature_trust:.0%}"
+        )
+    reasons = [f"the teacher {finding}, so {weighed}"]
     reasons.append(describe_labels(lessons))
     if lessons.suspect.any():
         reasons.append("suspects are relabelled" if relabel else "suspects keep their labels")

@@ -13,20 +13,22 @@ from tutelage.config.settings import Settings
 from tutelage.config.teaching import choose_teaching, curriculum_of
 from tutelage.curriculum.presets import CURRICULA, Curriculum
 from tutelage.errors import UserError
-from tutelage.models.students import FROM_SCRATCH
+from tutelage.models.students import FROM_SCRATCH, MOBILE
 from tutelage.teacher.lessons import Lessons
 
 LARGEST_SMALL_IMAGE = 64
 PHOTO_SIDE = 224
 FROZEN_SHARE = 0.5
 """A pretrained student's first blocks suit most images, and take most of the time to train."""
+SHORT_RUN, FROZEN_IF_SHORT = 25_000, 0.7
+"""In samples. So short a run on photos gains nothing by adapting more blocks."""
 SMOOTHING = 0.1
 START_SHARE = 160 / 224
 """The first stage's side, as a share of the last's."""
 LEAST_START = 96
 LAST_STAGE = 0.2
 """The share of the steps that are at the shipped side."""
-EPOCHS = (3, 30)
+MOST_EPOCHS = 30
 FAMILIAR_RECALL = 0.65
 """Where the teacher's mean recall is lower, pretraining has not prepared a network for the task."""
 UNFAMILIAR = Settings(
@@ -55,14 +57,19 @@ class StudentChoice(NamedTuple):
 
 def choose_student(asked: Settings, image_side: int) -> StudentChoice:
     """From the images' size alone, since decoding them waits for it."""
-    name = asked.student
-    if name == "auto":
-        effort = EFFORTS[asked.effort]
-        is_small = (asked.image_size or image_side) <= LARGEST_SMALL_IMAGE
-        name = effort.small_student if is_small else effort.photo_student
+    name = _auto_student(asked, image_side) if asked.student == "auto" else asked.student
     if name in FROM_SCRATCH:
         return StudentChoice(name, asked.image_size or min(image_side, LARGEST_SMALL_IMAGE))
-    return StudentChoice(name, asked.image_size or min(max(image_side, 96), PHOTO_SIDE))
+    least = 0 if name == MOBILE else 96
+    return StudentChoice(name, asked.image_size or min(max(image_side, least), PHOTO_SIDE))
+
+
+def _auto_student(asked: Settings, image_side: int) -> str:
+    effort = EFFORTS[asked.effort]
+    if (asked.image_size or image_side) > LARGEST_SMALL_IMAGE:
+        return effort.photo_student
+    # With a teacher of the user's choice or none, small images need no download.
+    return MOBILE if asked.teacher_name == effort.teacher else effort.scratch_student
 
 
 def resolve(asked: Settings, findings: Findings) -> Recipe:
@@ -89,23 +96,25 @@ def resolve(asked: Settings, findings: Findings) -> Recipe:
 
 def _from_scratch(asked: Settings) -> Settings:
     rate = OPTIMIZERS[asked.optimizer or "muon"].rate_from_scratch
-    epochs = EFFORTS[asked.effort].small_epochs
+    epochs = EFFORTS[asked.effort].scratch_epochs
     return Settings(epochs=epochs, batch_size=128, optimizer="muon", learning_rate=rate, frozen=0)
 
 
 def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
     """Only `auto` goes in stages, so that every other curriculum is its control."""
-    epochs = round(EFFORTS[asked.effort].photo_samples / findings.samples)
+    effort = EFFORTS[asked.effort]
+    epochs = min(max(round(effort.samples / findings.samples), effort.least_epochs), MOST_EPOCHS)
+    is_short = (asked.epochs or epochs) * findings.samples <= SHORT_RUN
     is_staged = asked.curriculum == "auto"
     start = max(32 * round(START_SHARE * side / 32), LEAST_START)
     is_unfamiliar = _is_unfamiliar(asked, findings)
     grows = is_staged and start < side and findings.any_side and not is_unfamiliar
     usual = Settings(
-        epochs=min(max(epochs, EPOCHS[0]), EPOCHS[1]),
+        epochs=epochs,
         batch_size=32,
         optimizer="adamw",
-        learning_rate=0.0005,
-        frozen=FROZEN_SHARE,
+        learning_rate=0.0003,
+        frozen=FROZEN_IF_SHORT if is_short and side > LARGEST_SMALL_IMAGE else FROZEN_SHARE,
         smoothing=SMOOTHING if asked.loss is None else 0,
         solve_head=is_staged,
         start_size=start if grows else None,

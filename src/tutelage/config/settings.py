@@ -91,6 +91,8 @@ class Settings(BaseModel):
     """The timm architecture of a safetensors file that does not say."""
     teacher_size: Side | None = None
     """The teacher's input side in pixels."""
+    glance_size: Literal[0] | Side | None = None
+    """The teacher sees all images at this side, and only hard ones at its own. 0 for no glance."""
     text_teacher: Place | None = None
     """The SigLIP model that reads --classes: hf-hub:OWNER/NAME or a saved model's folder."""
     scorer: ScorerName = "loss"
@@ -101,7 +103,7 @@ class Settings(BaseModel):
     """How long the karakose scorers train their teacher."""
 
     student: str = "auto"
-    """auto, vanilla, tiny, small, or a timm model."""
+    """auto, vanilla, tiny, small, mobile, or a timm model."""
     image_size: Side | None = None
     """The student's input side in pixels."""
     max_size: Size | None = None
@@ -217,7 +219,7 @@ def whole_config(stored: dict[str, Any]) -> dict[str, Any]:
     """A run's config repeats the run, even if it was written before these settings existed."""
     is_pretrained = stored.get("student") not in ("vanilla", "tiny", "small")
     earlier = {"solve_head": False, "smoothing": 0.0, "balance": 0.0, "frozen": 0.3 * is_pretrained}
-    return earlier | {"start_size": stored.get("image_size")} | stored
+    return earlier | {"start_size": stored.get("image_size"), "glance_size": 0} | stored
 
 
 def _normalised(table: dict[str, Any], folder: Path) -> dict[str, Any]:

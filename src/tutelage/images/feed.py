@@ -1,5 +1,6 @@
 """Stored images as the training loop's inputs."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -14,9 +15,11 @@ from tutelage._runtime.ranks import World
 from tutelage.config.methods import AUGMENTATIONS, load_method
 from tutelage.config.recipe import Recipe
 from tutelage.curriculum.scorers import odds_against
-from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, to_input
+from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, crop, relight, to_input
 from tutelage.images.store import Pixels
 from tutelage.training.loop import Step
+
+IMAGES_FOR_STATISTICS = 640
 
 
 @dataclass
@@ -49,6 +52,21 @@ class ImageFeed:
         images = self._augment(send(raw, world.device), mirrored, chance, step.stage.image_side)
         return images.contiguous(memory_format=image_layout(world.device))
 
+    @torch.no_grad()
+    def finish(self) -> None:
+        """Measure batch norm's statistics again on whole images, where training saw crops."""
+        if self._augment not in (crop, relight):
+            return
+        self.student.train()
+        norms = [m for m in self.student.modules() if isinstance(m, nn.BatchNorm2d) and m.training]
+        self.student.eval()
+        for norm in norms:
+            norm.train().reset_running_stats()
+            norm.momentum = None
+        rows = np.random.default_rng(0).permutation(self.rows)[:IMAGES_FOR_STATISTICS]
+        for ids in np.array_split(rows, math.ceil(len(rows) / 32)) if norms else ():
+            self._logits(ids)
+
     def accuracies(self) -> dict[str, float]:
         def right(logits: Tensor, labels: Tensor) -> Tensor:
             return logits.argmax(1) == labels
@@ -68,8 +86,10 @@ class ImageFeed:
         scores = [torch.zeros(0)]
         mine = np.array_split(rows, self.world.size)[self.world.rank]
         for ids in chunks(mine, self.recipe.batch_size):
-            images = to_input(send(self.pixels[ids], self.world.device))
-            with mixed_precision(self.world.device):
-                logits = self.student(images)
-            scores.append(score(logits.cpu(), torch.from_numpy(self.labels[ids])))
+            scores.append(score(self._logits(ids).cpu(), torch.from_numpy(self.labels[ids])))
         return np.concatenate(self.world.gather(torch.cat(scores).numpy()))
+
+    def _logits(self, rows: np.ndarray) -> Tensor:
+        images = to_input(send(self.pixels[rows], self.world.device))
+        with mixed_precision(self.world.device):
+            return self.student(images)

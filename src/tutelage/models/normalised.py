@@ -21,6 +21,8 @@ class Normalised(nn.Module):
     mean: Tensor
     std: Tensor
     own_side: int | None = None
+    least_side: int = 0
+    """Smaller images are enlarged to it."""
 
     def __init__(self, network: nn.Module, mean: Any, std: Any) -> None:
         super().__init__()
@@ -29,7 +31,10 @@ class Normalised(nn.Module):
         self.register_buffer("std", torch.tensor(std).view(1, -1, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.network((images - self.mean) / self.std)
+        images = (images - self.mean) / self.std
+        if self.least_side and images.shape[-1] < self.least_side:
+            images = nn.functional.interpolate(images, self.least_side, mode="bilinear")
+        return self.network(images)
 
     def train(self, mode: bool = True) -> Self:
         """A frozen layer keeps its running statistics too."""

@@ -25,9 +25,16 @@ class Student(nn.Module):
         return self.classifier(self.body(images))
 
     def blocks(self) -> list[list[nn.Parameter]]:
-        """The body's weights, from the first block on."""
+        """The body's weights that may learn, from the first block on."""
         network = self.body.network
-        return [list(map(network.get_parameter, names)) for names in blocks_of(network)]
+        blocks = (map(network.get_parameter, names) for names in blocks_of(network))
+        return [[weight for weight in block if weight.requires_grad] for block in blocks]
+
+    def freeze_wide_filters(self) -> None:
+        """Depthwise filters over 3x3 hold few weights, whose gradients take a third of a step."""
+        for layer in self.body.modules():
+            if isinstance(layer, nn.Conv2d) and layer.groups > 1 and min(layer.kernel_size) > 3:
+                layer.weight.requires_grad_(False)
 
 
 def _vanilla() -> Normalised:
@@ -64,11 +71,22 @@ FROM_SCRATCH: dict[str, Callable[[], Normalised]] = {
     "small": lambda: _convolutions((64, True), (96, False), (96, False), (192, True), (256, False)),
 }
 WHITENED = ("tiny", "small")
+MOBILE = "mobile"
+
+
+def _mobile(side: int, pretrained: bool) -> Normalised:
+    """MobileNetV3-small without its head's hidden layer, which holds 40% of its weights."""
+    body = create_backbone("mobilenetv3_small_100.lamb_in1k", side, "--student", pretrained)
+    body.network.conv_head = body.network.act2 = nn.Identity()
+    body.least_side = 128  # It shrinks an image 32 times.
+    return body
 
 
 def create_student(name: str, classes: int, side: int, pretrained: bool = True) -> Student:
     if name in FROM_SCRATCH:
         body = FROM_SCRATCH[name]()
+    elif name == MOBILE:
+        body = _mobile(side, pretrained)
     else:
         body = create_backbone(name, side, "--student", pretrained)
     return Student(body, body.feature_width(side, f"--student {name}"), classes)

@@ -69,6 +69,9 @@ class _CachedFeed:
     def inputs(self, step: Step, raw: np.ndarray) -> Tensor:
         return send(raw, self.device)
 
+    def finish(self) -> None:
+        pass
+
     def accuracies(self) -> dict[str, float]:
         return {}
 

@@ -42,6 +42,9 @@ class ModelFigures(TypedDict, total=False):
 
 
 class TeacherFigures(ModelFigures, total=False):
+    glance_size: int
+    close_looks: int
+    """Both only if it glanced first: at which side, and how many images it then saw at its own."""
     out_of_fold_accuracy: float | None
     near_chance: bool
     label_noise: float

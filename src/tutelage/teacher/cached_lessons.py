@@ -14,13 +14,18 @@ from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
 from tutelage.teacher import fit
+from tutelage.teacher.close_look import TwoLooks
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.own_head import HeadChoice, own_logits
 from tutelage.teacher.spreading import spread_lessons
 
 
 def lessons_file(
-    features: Rows, splits: Splits, head: HeadChoice, world: World, trusted: Sequence[int] = ()
+    features: Rows | TwoLooks,
+    splits: Splits,
+    head: HeadChoice,
+    world: World,
+    trusted: Sequence[int] = (),
 ) -> Path:
     def make() -> Lessons:
         logits = own_logits(features, splits.labels, splits.train, head)

@@ -51,6 +51,9 @@ class Feed(Protocol):
 
     def inputs(self, step: Step, raw: Any) -> Tensor: ...
 
+    def finish(self) -> None:
+        """After the last step, and before the last measurements."""
+
     def accuracies(self) -> dict[str, float]: ...
 
     def sample_losses(self) -> np.ndarray: ...
@@ -176,6 +179,10 @@ class Trainer:
         loss, right, labelled = record.tally
         if not math.isfinite(loss):
             raise UserError("training diverged; use a lower --learning-rate, with a new --out")
+        if record.step == self.total_steps:
+            began = time.perf_counter()
+            self.feed.finish()
+            record.seconds += time.perf_counter() - began
         row = {
             "epoch": epoch + 1,
             "loss": loss / self.plan.size,

@@ -1,0 +1,53 @@
+"""The teacher at a smaller size, for a first glance at every image, where that pays."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from tutelage._runtime.devices import seeded
+from tutelage.config.efforts import EFFORTS
+from tutelage.config.settings import Settings
+from tutelage.data.splits import has_scarce_labels
+from tutelage.errors import UserError
+from tutelage.models.image_teacher import ImageTeacher
+from tutelage.models.int8_teacher import sped_up
+from tutelage.models.teachers import load_teacher
+
+FEWEST_IMAGES = 2000
+"""With fewer, making the teacher ready at a second size costs about what it saves."""
+
+
+def load_glancer(
+    asked: Settings,
+    teacher: ImageTeacher,
+    labels: np.ndarray,
+    device: torch.device,
+    obstacles: list[str],
+) -> ImageTeacher | None:
+    """`obstacles` are the options in use that need a close look at every image."""
+    side = asked.glance_size
+    if side is None:
+        side = 0 if obstacles else usual_glance_side(asked, teacher.side, labels, device)
+    if not side:
+        return None
+    if obstacles or teacher.is_users_own:
+        obstacle = obstacles[0] if obstacles else "a teacher given as a module"
+        raise UserError(f"{obstacle} needs a close look at every image; leave out --glance-size")
+    if side >= teacher.side:
+        raise UserError(f"--glance-size must be under the teacher's own {teacher.side} px, or 0")
+    with seeded(0):
+        small = load_teacher(Settings(teacher_size=side).over(asked), teacher.stored_side)
+    return sped_up(replace(small, stored_side=teacher.stored_side), device)
+
+
+def usual_glance_side(
+    asked: Settings, teacher_side: int, labels: np.ndarray, device: torch.device
+) -> int:
+    effort = EFFORTS[asked.effort]
+    is_usual = (asked.teacher_name, teacher_side) == (effort.teacher, effort.teacher_side)
+    is_slow = device.type == "cpu" and len(labels) >= FEWEST_IMAGES
+    # With few labels, a head cannot tell which images it is sure of.
+    is_labelled = (labels >= 0).mean() > 0.5 and not has_scarce_labels(labels)
+    pays = is_usual and is_slow and is_labelled and not asked.teacher_size
+    return effort.glance_side if pays else 0

@@ -1,0 +1,48 @@
+import pytest
+import torch
+from samples import CPU, prepared_from
+
+import tutelage
+from tutelage import Settings
+from tutelage.commands.student_training import make_trainer
+from tutelage.config.resolve import choose_student
+from tutelage.images.augment import to_input
+
+
+@pytest.mark.parametrize(
+    ("teacher", "student"), [(None, "mobile"), ("none", "small"), ("mine.safetensors", "small")]
+)
+def test_small_images_get_a_downloaded_student_only_beside_the_usual_teacher(teacher, student):
+    assert choose_student(Settings(teacher=teacher), 32) == (student, 32)
+
+
+def test_mobile_ships_at_the_images_own_size_with_under_a_million_weights(colours, quick, tmp_path):
+    run = tutelage.distill(colours, tmp_path, **quick | {"student": "mobile", "epochs": 1})
+    figures = run.summary["student"]
+    assert figures["image_size"] == 32 and figures["parameters"] < 10**6
+    assert figures["accuracy"] > 0.9
+    assert tutelage.load_student(run)(torch.rand(2, 3, 32, 32)).shape == (2, 3)
+
+
+@pytest.mark.parametrize(("frozen", "learns"), [(0.5, False), (0, True)])
+def test_wide_depthwise_filters_learn_only_if_nothing_is_frozen(
+    colours, quick, tmp_path, frozen, learns
+):
+    _, job = prepared_from(colours, **quick | {"student": "mobile", "epochs": 1, "frozen": frozen})
+    student, trainer = make_trainer(job, tmp_path / "checkpoint", CPU)
+    block = student.body.network.blocks[-2][-1]
+    wide, pointwise = block.conv_dw.weight.clone(), block.conv_pw.weight.clone()
+    trainer.run()
+    assert torch.equal(wide, block.conv_dw.weight) != learns
+    assert not torch.equal(pointwise, block.conv_pw.weight)
+
+
+def test_a_student_that_saw_crops_ends_with_the_statistics_of_whole_images(
+    colours, quick, tmp_path
+):
+    _, job = prepared_from(colours, **quick | {"augment": "crop", "epochs": 1})
+    student, trainer = make_trainer(job, tmp_path / "checkpoint", CPU)
+    trainer.run()
+    layers = student.eval().body.network
+    images = (to_input(torch.from_numpy(job.pixels[job.rows])) - 0.5) / 0.25
+    assert torch.allclose(layers[4].running_mean, layers[:4](images).mean((0, 2, 3)), atol=0.02)
