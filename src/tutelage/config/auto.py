@@ -32,14 +32,14 @@ def choose_auto(
     """Settings, and the reasons for them in one line."""
     epochs, classes = asked.epochs or 1, lessons.logits.shape[1]
     accuracy, finding = _judge_teacher(lessons)
-    skill = (classes * accuracy - 1) / (classes - 1)
     relabel = lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
     noisy = relabel or (lessons.noise_interval or (0,))[0] > NOISE_WORTH_RELABELLING
-    needed = (
-        SKILL_TO_IMPROVE if pretrained and not noisy and not unlabelled_share else SKILL_TO_TRUST
-    )
-    trust = round(float(np.interp(skill, needed, (0, 1))), 1)
-    feature_trust = round(float(np.interp(skill, SKILL_TO_TRUST, (0, 1))), 1)
+    trust = feature_trust = _trust(accuracy, classes, SKILL_TO_TRUST)
+    if pretrained and not noisy and not unlabelled_share:
+        trust = _trust(accuracy, classes, SKILL_TO_IMPROVE)
+        # Its features still help, unless they miss what sets the rarer classes apart.
+        recall = min(accuracy, lessons.mean_recall or accuracy)
+        feature_trust = max(trust, _trust(recall, classes, SKILL_TO_TRUST))
     share, feature_weight = FULL_WEIGHTS[pretrained, noisy]
     choices: dict[str, Any] = {
         "alpha": round(1 - share * trust, 2),
@@ -68,6 +68,10 @@ def choose_auto(
         choices |= {"pacing": "linear", "pool_start": start, "pool_full_at": 0.15}
         reasons.append("unlabelled images join, surest first, in the first 15% of training")
     return Settings(**choices), "; ".join(reasons)
+
+
+def _trust(accuracy: float, classes: int, skills: tuple[float, float]) -> float:
+    return round(float(np.interp((classes * accuracy - 1) / (classes - 1), skills, (0, 1))), 1)
 
 
 def _judge_teacher(lessons: Lessons) -> tuple[float, str]:
