@@ -21,9 +21,8 @@ def photo_recipe(samples=3200, lessons=LESSONS, **asked):
 
 
 def test_photos_go_from_a_solved_head_through_small_images_to_the_shipped_size():
-    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.7), Stage(100, 224, 0.7))
-    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.7),)
-    assert photo_recipe(epochs=10).stages[-1] == Stage(200, 224, 0.5)
+    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.5), Stage(100, 224, 0.5))
+    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.5),)
 
 
 def test_the_steps_follow_the_datas_size_and_the_effort():
@@ -51,6 +50,11 @@ def test_a_solved_head_classifies_before_any_step(colours, quick, tmp_path):
 def test_a_teacher_sees_its_own_side_unless_the_effort_is_low(tmp_path, effort, side):
     asked = Settings(teacher=write_teacher(tmp_path, architecture="resnet10t"), effort=effort)
     assert load_teacher(asked, 448).side == side
+
+
+@pytest.mark.parametrize(("effort", "side"), [("medium", 96), ("high", 128)])
+def test_more_effort_enlarges_small_images_more(quick, effort, side):
+    assert load_teacher(Settings(teacher=quick["teacher"], effort=effort), 32).side == side
 
 
 def test_an_int8_teacher_keeps_its_features_whatever_the_batch(tmp_path, monkeypatch):

@@ -54,7 +54,7 @@ def test_a_run_counts_its_close_looks_and_repeats_them_from_its_config(quick, pa
     [
         (np.arange(3000) % 10, {}, 140),
         (np.arange(1000) % 10, {}, 0),
-        (np.arange(3000) % 300, {}, 0),
+        (np.arange(3000) % 100, {}, 0),
         (np.where(np.arange(3000) < 1000, np.arange(3000) % 10, -1), {}, 0),
         (np.arange(3000) % 10, {"teacher_size": 224}, 0),
         (np.arange(3000) % 10, {"teacher": "resnet18"}, 0),

@@ -8,26 +8,29 @@ import torch
 from tutelage._runtime.devices import seeded
 from tutelage.config.efforts import EFFORTS
 from tutelage.config.settings import Settings
-from tutelage.data.splits import has_scarce_labels
 from tutelage.errors import UserError
+from tutelage.images.image_set import ImageSet
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.int8_teacher import sped_up
 from tutelage.models.teachers import load_teacher
 
 FEWEST_IMAGES = 2000
 """With fewer, making the teacher ready at a second size costs about what it saves."""
+FEWEST_IN_A_CLASS = 50
+"""With fewer, a head is too often sure and wrong of images that are new to it."""
 
 
 def load_glancer(
     asked: Settings,
     teacher: ImageTeacher,
-    labels: np.ndarray,
+    images: ImageSet,
     device: torch.device,
     obstacles: list[str],
 ) -> ImageTeacher | None:
     """`obstacles` are the options in use that need a close look at every image."""
     side = asked.glance_size
     if side is None:
+        labels = images.labels[images.given_splits == "train"]
         side = 0 if obstacles else usual_glance_side(asked, teacher.side, labels, device)
     if not side:
         return None
@@ -44,10 +47,11 @@ def load_glancer(
 def usual_glance_side(
     asked: Settings, teacher_side: int, labels: np.ndarray, device: torch.device
 ) -> int:
+    """0 for none. `labels` are those of the training images."""
     effort = EFFORTS[asked.effort]
     is_usual = (asked.teacher_name, teacher_side) == (effort.teacher, effort.teacher_side)
     is_slow = device.type == "cpu" and len(labels) >= FEWEST_IMAGES
-    # With few labels, a head cannot tell which images it is sure of.
-    is_labelled = (labels >= 0).mean() > 0.5 and not has_scarce_labels(labels)
+    sizes = np.bincount(labels[labels >= 0], minlength=1)
+    is_labelled = sizes.sum() > len(labels) / 2 and np.median(sizes) >= FEWEST_IN_A_CLASS
     pays = is_usual and is_slow and is_labelled and not asked.teacher_size
     return effort.glance_side if pays else 0

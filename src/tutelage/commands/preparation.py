@@ -191,7 +191,7 @@ def load_inputs(
     if teacher:
         obstacles = [f"--scorer {n}" for n, it in _plug_ins(scorers).items() if it.needs_teacher]
         obstacles += ["--classes"] if text_teacher else []
-        glancer = load_glancer(settings, teacher, images.labels, world.device, obstacles)
+        glancer = load_glancer(settings, teacher, images, world.device, obstacles)
         teacher = sped_up(teacher, world.device)
     seconds = time.perf_counter() - began
     return Inputs(

@@ -20,8 +20,6 @@ LARGEST_SMALL_IMAGE = 64
 PHOTO_SIDE = 224
 FROZEN_SHARE = 0.5
 """A pretrained student's first blocks suit most images, and take most of the time to train."""
-SHORT_RUN, FROZEN_IF_SHORT = 25_000, 0.7
-"""In samples. So short a run on photos gains nothing by adapting more blocks."""
 SMOOTHING = 0.1
 START_SHARE = 160 / 224
 """The first stage's side, as a share of the last's."""
@@ -104,7 +102,6 @@ def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
     """Only `auto` goes in stages, so that every other curriculum is its control."""
     effort = EFFORTS[asked.effort]
     epochs = min(max(round(effort.samples / findings.samples), effort.least_epochs), MOST_EPOCHS)
-    is_short = (asked.epochs or epochs) * findings.samples <= SHORT_RUN
     is_staged = asked.curriculum == "auto"
     start = max(32 * round(START_SHARE * side / 32), LEAST_START)
     is_unfamiliar = _is_unfamiliar(asked, findings)
@@ -113,8 +110,8 @@ def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
         epochs=epochs,
         batch_size=32,
         optimizer="adamw",
-        learning_rate=0.0003,
-        frozen=FROZEN_IF_SHORT if is_short and side > LARGEST_SMALL_IMAGE else FROZEN_SHARE,
+        learning_rate=0.0005,
+        frozen=FROZEN_SHARE,
         smoothing=SMOOTHING if asked.loss is None else 0,
         solve_head=is_staged,
         start_size=start if grows else None,

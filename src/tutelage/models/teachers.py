@@ -10,7 +10,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from tutelage._runtime.digests import digest, module_digest
-from tutelage.config.efforts import EFFORTS
+from tutelage.config.efforts import EFFORTS, Effort
 from tutelage.config.settings import MODULE_PREFIX, Settings
 from tutelage.errors import UserError
 from tutelage.models import timm_models, transformers_models
@@ -30,18 +30,16 @@ def load_teacher(settings: Settings, image_side: int) -> ImageTeacher:
             f"the teacher was a {name.removeprefix(MODULE_PREFIX)} given in Python; "
             "pass it again, as tutelage.distill(teacher=module)"
         )
-    largest = EFFORTS[settings.effort].teacher_side
+    wanted = _wanted_side(image_side, EFFORTS[settings.effort])
     place = re.sub("^(hf[-_]hub|local-dir):", "", name)
     place = str(Path(place).expanduser()) if place.startswith("~") else place
     is_published = name.startswith(("hf-hub:", "hf_hub:")) or Path(place).is_dir()
     if is_published and transformers_models.is_saved_model(place):
         config = read_model_json(place, "config.json") or {}
-        side = settings.teacher_size or _transformers_side(config, image_side, largest)
+        side = settings.teacher_size or _transformers_side(config, wanted)
         model = transformers_models.load_transformers_model(place)
     else:
-        model, side = _load_timm(
-            place if name.startswith("local-dir:") else name, settings, image_side, largest
-        )
+        model, side = _load_timm(place if name.startswith("local-dir:") else name, settings, wanted)
     return frozen_teacher(model, side, min(side, image_side), f"--teacher {name}")
 
 
@@ -53,10 +51,10 @@ def frozen_teacher(model: Normalised, side: int, stored_side: int, name: str) ->
 def adopt_teacher(module: Any, settings: Settings, image_side: int) -> ImageTeacher:
     """A module gets images in [0, 1], unless its library says how to normalise them."""
     libraries = {kind.__module__.split(".")[0] for kind in type(module).__mro__}
-    side = _default_side(image_side)
+    side = _wanted_side(image_side, EFFORTS["medium"])
     if "transformers" in libraries:
         model = transformers_models.with_preprocessing(module, module.name_or_path)
-        side = _transformers_side(module.config.to_dict(), image_side)
+        side = _transformers_side(module.config.to_dict(), side)
     elif published := getattr(module, "pretrained_cfg", None):
         model = Normalised(_MainOutput(module), published["mean"], published["std"])
         own_side = getattr(getattr(module, "patch_embed", None), "img_size", None)
@@ -90,16 +88,14 @@ class _MainOutput(nn.Module):
         return main_output(self.module(images))
 
 
-def _load_timm(
-    name: str, settings: Settings, image_side: int, largest: int
-) -> tuple[Normalised, int]:
+def _load_timm(name: str, settings: Settings, wanted: int) -> tuple[Normalised, int]:
     file = _weights_file(name)
     config: dict[str, Any] = {}
     if file:
         name, config = timm_models.architecture_of(file, settings.teacher_architecture)
     most = timm_models.describe(name, "--teacher")["input_size"][-1]
     patch = int(found[1]) if (found := re.search(r"patch(\d+)", name)) else 1
-    side = settings.teacher_size or _default_side(image_side, min(most, largest), patch)
+    side = settings.teacher_size or patch * round(min(wanted, most) / patch)
 
     def load(side: int) -> tuple[Normalised, int]:
         if file:
@@ -130,16 +126,13 @@ def _weights_file(teacher: str) -> Path | None:
     return None
 
 
-def _transformers_side(config: dict[str, Any], image_side: int, largest: int = USUAL_SIDE) -> int:
+def _transformers_side(config: dict[str, Any], wanted: int) -> int:
     config = config.get("vision_config") or config
     most, patch = config.get("image_size"), config.get("patch_size")
-    return _default_side(
-        image_side,
-        min(most, largest) if isinstance(most, int) else largest,
-        patch if isinstance(patch, int) else 1,
-    )
+    patch = patch if isinstance(patch, int) else 1
+    return patch * round((min(wanted, most) if isinstance(most, int) else wanted) / patch)
 
 
-def _default_side(image_side: int, published: int = USUAL_SIDE, patch: int = 1) -> int:
+def _wanted_side(image_side: int, effort: Effort) -> int:
     """Pretrained networks see little in 32 px, and time grows with the square of the side."""
-    return patch * round(min(max(3 * image_side, 96), USUAL_SIDE, published) / patch)
+    return min(max(effort.enlargement * image_side, 96), effort.teacher_side)

@@ -21,9 +21,11 @@ from tutelage.teacher.review import Reviewer, predicted
 from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 11
+VERSION = 12
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
+MEANS_SHARE = ((0.1, 0.4), (0.5, 0.8))
+"""By the noise: how much a head made of class means counts."""
 VOTE_WEIGHTS = (0.0, 0.25, 0.5)
 
 
@@ -74,6 +76,10 @@ def fit_lessons(
         if noise.best > NOISE_WORTH_A_REFIT:
             logits = fitter.held_out_logits(rows, balance * (1 - review.suspicion) ** 2)
             review = reviewer.review(logits, rates, calibrated=True)
+            # People's mistakes gather at a border and move it. They hardly move a class's mean.
+            mended = replace(fitter, labels=review.suggested)
+            share = float(np.interp(noise.best, *MEANS_SHARE))
+            logits.lerp_(mended.held_out_logits(rows, balance, by_means=True), share)
         weights = (balance * (1 - review.suspicion)) ** 2
         logits = _with_votes(logits, neighbours, review.suggested, judged, given, weights)
         review = reviewer.review(logits, rates, calibrated=True)

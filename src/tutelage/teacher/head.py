@@ -29,12 +29,12 @@ class HeadFitter:
     classes: int
     device: torch.device
 
-    def held_out_logits(self, rows: Tensor, weights: Tensor) -> Tensor:
+    def held_out_logits(self, rows: Tensor, weights: Tensor, by_means: bool = False) -> Tensor:
         """Fit on weighted rows. A row in a fold gets that fold's head; others get their mean."""
         heads = torch.zeros(self.features.shape[1] + 1, self.classes, FOLDS, device=self.device)
         judged = sample_of(rows[self.folds[rows] >= 0], self.classes)
         best = (torch.inf, heads)
-        fit = self._fit if self.classes <= MOST_CLASSES_TO_ITERATE else self._solve
+        fit = self._solve if by_means or self.classes > MOST_CLASSES_TO_ITERATE else self._fit
         with progress("Fitting the teacher's head", len(PENALTIES)) as advance:
             for penalty in PENALTIES:
                 heads = fit(heads, rows, weights, penalty)
