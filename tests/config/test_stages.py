@@ -21,13 +21,14 @@ def photo_recipe(samples=3200, lessons=LESSONS, **asked):
 
 
 def test_photos_go_from_a_solved_head_through_small_images_to_the_shipped_size():
-    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(400, 160, 0.5), Stage(100, 224, 0.5))
-    assert photo_recipe(curriculum="shuffled").stages == (Stage(500, 224, 0.5),)
+    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(320, 160, 0.5), Stage(80, 224, 0.5))
+    assert photo_recipe(curriculum="shuffled").stages == (Stage(400, 224, 0.5),)
 
 
 def test_the_steps_follow_the_datas_size_and_the_effort():
-    assert [photo_recipe(samples).epochs for samples in (100, 1000, 10**6)] == [30, 16, 2]
-    assert [photo_recipe(1000, effort=effort).epochs for effort in ("low", "medium")] == [7, 16]
+    assert [photo_recipe(samples).epochs for samples in (100, 1000, 10**6)] == [30, 13, 2]
+    assert [photo_recipe(1000, effort=effort).epochs for effort in ("low", "medium")] == [7, 13]
+    assert resolve(Settings(), Findings(448, 1000, classes=100)).epochs == 26
 
 
 def test_images_that_are_hard_for_the_teacher_are_learnt_at_full_size_but_noisy_labels_are_not():

@@ -28,9 +28,8 @@ def expected_seconds(inputs: Inputs, asked: Settings, world: World) -> float:
     images, teacher, device = inputs.images, inputs.teacher, world.device
     [chosen] = inputs.students
     asked = asked.model_copy(update={"student": chosen.name})
-    recipe = resolve(
-        asked, Findings(inputs.image_side, int((images.given_splits == "train").sum()))
-    )
+    samples = int((images.given_splits == "train").sum())
+    recipe = resolve(asked, Findings(inputs.image_side, samples, classes=len(images.classes)))
     seconds = 0.0
     if first := inputs.glancer or teacher:
         unseen = rows_to_compute(first, images.digests)

@@ -120,6 +120,7 @@ class Prepared:
             handed,
             self.lessons,
             self.inputs.students[student],
+            len(self.images.classes),
         )
 
     def counts(self) -> Counts:

@@ -13,7 +13,7 @@ class Effort(NamedTuple):
     """0 for no glance."""
     photo_student: str
     samples: int
-    """About how many a pretrained student trains on."""
+    """About how many a pretrained student trains on, for up to 10 classes."""
     least_epochs: int
     scratch_student: str
     scratch_epochs: int
@@ -25,6 +25,6 @@ SMALL_STUDENT = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 EFFORTS = {
     "low": Effort(SMALL_TEACHER, 112, 3, 0, SMALL_STUDENT, 7_000, 1, "tiny", 6),
-    "medium": Effort(SMALL_TEACHER, 224, 3, 140, SMALL_STUDENT, 16_000, 2, "small", 20),
+    "medium": Effort(SMALL_TEACHER, 224, 3, 140, SMALL_STUDENT, 13_000, 2, "small", 20),
     "high": Effort(LARGE_TEACHER, 224, 4, 0, "efficientnet_b0.ra_in1k", 45_000, 8, "small", 60),
 }

@@ -46,6 +46,7 @@ class Findings:
     lessons: Lessons | None = None
     any_side: bool = True
     """Whether the student runs at other sides than its own."""
+    classes: int = 2
 
 
 class StudentChoice(NamedTuple):
@@ -101,7 +102,9 @@ def _from_scratch(asked: Settings) -> Settings:
 def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
     """Only `auto` goes in stages, so that every other curriculum is its control."""
     effort = EFFORTS[asked.effort]
-    epochs = min(max(round(effort.samples / findings.samples), effort.least_epochs), MOST_EPOCHS)
+    # More classes take longer to tell apart: twice as long for ten times as many.
+    wanted = effort.samples * max(findings.classes / 10, 1) ** 0.3
+    epochs = min(max(round(wanted / findings.samples), effort.least_epochs), MOST_EPOCHS)
     is_staged = asked.curriculum == "auto"
     start = max(32 * round(START_SHARE * side / 32), LEAST_START)
     is_unfamiliar = _is_unfamiliar(asked, findings)
