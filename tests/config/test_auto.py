@@ -19,7 +19,7 @@ def chosen():
     def choose(accuracy, noise=0.0, near_chance=False, **options):
         seen = replace(lessons, accuracy=accuracy, noise=noise, near_chance=near_chance)
         seen = replace(seen, noise_interval=(noise / 2, noise), relabelling_pays=noise > 0)
-        recipe = resolve(Settings(**options), Findings(32, 100, lessons=seen))
+        recipe = resolve(Settings(student="small", **options), Findings(32, 100, lessons=seen))
         return recipe.as_settings(Settings()), recipe.teaching.reason
 
     return choose

@@ -36,7 +36,7 @@ def check_has_every_term(lesson):
 
 def test_the_loader_chooses_as_the_command_does():
     loader = LessonLoader(ROWS, LESSONS, batch_size=612, epochs=20)
-    recipe = resolve(Settings(), Findings(32, 612, lessons=LESSONS))
+    recipe = resolve(Settings(student="small"), Findings(32, 612, lessons=LESSONS))
     assert loader.teaching.objective == recipe.teaching.objective
     assert loader.teaching.curriculum == recipe.teaching.curriculum
     batch, lesson = next(iter(loader))

@@ -21,7 +21,7 @@ from tutelage.teacher.review import Reviewer, predicted
 from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.unseen import accuracy_if_far_lower
 
-VERSION = 12
+VERSION = 13
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 NOISE_WORTH_A_REFIT = 0.03
 MEANS_SHARE = ((0.1, 0.4), (0.5, 0.8))

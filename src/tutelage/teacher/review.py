@@ -16,7 +16,7 @@ from tutelage.teacher.noise import NoiseModel
 from tutelage.teacher.noise_rate import Disagreements, NoiseRate
 
 SUSPECT_ABOVE = 0.3
-OPTIMISM = 0.35
+OPTIMISM = 0.25
 """By how much, for each suspect, the forecast of labels mended less labels spoilt can be high."""
 LEAST_SHARE_MENDED = 0.02
 FEWEST_OF_A_KIND, LEAST_SHARED = 50, 0.25
