@@ -27,16 +27,17 @@ def load_glancer(
     device: torch.device,
     obstacles: list[str],
 ) -> ImageTeacher | None:
-    """`obstacles` are the options in use that need a close look at every image."""
+    """`obstacles` name whatever in this run needs a close look at every image."""
     side = asked.glance_size
     if side is None:
         labels = images.labels[images.given_splits == "train"]
         side = 0 if obstacles else usual_glance_side(asked, teacher.side, labels, device)
     if not side:
         return None
-    if obstacles or teacher.is_users_own:
-        obstacle = obstacles[0] if obstacles else "a teacher given as a module"
-        raise UserError(f"{obstacle} needs a close look at every image; leave out --glance-size")
+    if obstacles:
+        raise UserError(
+            f"{obstacles[0]} needs a close look at every image; leave out --glance-size"
+        )
     if side >= teacher.side:
         raise UserError(f"--glance-size must be under the teacher's own {teacher.side} px, or 0")
     with seeded(0):

@@ -27,6 +27,7 @@ from tutelage.data.catalogue import list_entries
 from tutelage.data.class_names import read_class_names
 from tutelage.data.classes import Labelling, require_training_images
 from tutelage.data.corrections import Corrections
+from tutelage.data.groups import first_of_each
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet, load_images
@@ -111,7 +112,7 @@ class Prepared:
         if self.inputs.text_teacher and self.lessons:
             labels = self.lessons.suggested.numpy()
         # Another shot of the same thing is a neighbour that mirroring loses, in any class.
-        things = np.sort(rows[np.unique(self.splits.groups[rows], return_index=True)[1]])
+        things = first_of_each(rows, self.splits.groups)
         handed = ask_handedness and has_handedness(self.images.views[student.side], things, labels)
         return Findings(
             self.inputs.image_side,
@@ -192,6 +193,7 @@ def load_inputs(
     if teacher:
         obstacles = [f"--scorer {n}" for n, it in _plug_ins(scorers).items() if it.needs_teacher]
         obstacles += ["--classes"] if text_teacher else []
+        obstacles += ["a teacher given as a module"] if teacher.is_users_own else []
         glancer = load_glancer(settings, teacher, images, world.device, obstacles)
         teacher = sped_up(teacher, world.device)
     seconds = time.perf_counter() - began

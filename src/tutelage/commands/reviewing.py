@@ -7,6 +7,7 @@ import numpy as np
 from tutelage._runtime.batching import side_by_side
 from tutelage.commands.preparation import Prepared
 from tutelage.data.catalogue import short_names
+from tutelage.data.groups import first_of_each
 from tutelage.images.decode import load_image
 from tutelage.images.thumbnails import picture, thumbnail
 from tutelage.report.review_page import Question, Review
@@ -53,7 +54,7 @@ def make_review(prepared: Prepared, lessons: Lessons) -> Review:
         name for own in questions.values() for it in own for name in (*it["given"], it["suggested"])
     }
     easiest = splits.train[lessons.difficulty[splits.train].argsort().numpy()]
-    easiest = easiest[np.sort(np.unique(splits.groups[easiest], return_index=True)[1])]
+    easiest = first_of_each(easiest, splits.groups)
     its_labels = suggested[easiest]
     return {
         "key": images.fingerprint.hex(),

@@ -17,6 +17,11 @@ def alike_in(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return which, counts[which]
 
 
+def first_of_each(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The first of `rows` in each group, in the order that they come."""
+    return rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
+
+
 def pairs_within(groups: np.ndarray) -> np.ndarray:
     """Enough (row, row) pairs to join all rows of equal value."""
     _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)

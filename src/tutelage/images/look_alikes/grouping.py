@@ -12,7 +12,13 @@ from tutelage._runtime.digests import digest
 from tutelage._runtime.files import cache_folder
 from tutelage._runtime.progress import say
 from tutelage._runtime.rows import Rows
-from tutelage.data.groups import connected, copy_groups, in_random_order, pairs_within
+from tutelage.data.groups import (
+    connected,
+    copy_groups,
+    first_of_each,
+    in_random_order,
+    pairs_within,
+)
 from tutelage.images.image_set import ImageSet
 from tutelage.images.look_alikes.near_copies import find_near_copies
 from tutelage.images.look_alikes.same_thing import find_same_things
@@ -67,8 +73,7 @@ def _group(images: ImageSet, side: int, raw_features: Rows | None) -> Groups:
         spreads = class_spreads(features, train, images.labels)
         # One image stands for all its near-copies, so that a burst does not fill a neighbourhood.
         so_far = connected(len(exact), _within_splits(alike, splits))
-        distinct = exact.argsort(kind="stable")
-        distinct = distinct[np.sort(np.unique(so_far[distinct], return_index=True)[1])]
+        distinct = first_of_each(exact.argsort(kind="stable"), so_far)
         sizes = np.bincount(so_far)[so_far]
         # Held-out images are judged among the training images, but take no part in their groups.
         for rows, own in ((distinct[is_train[distinct]], is_train), (distinct, ~is_train)):
