@@ -35,6 +35,8 @@ AUGMENTATIONS = {
     "crop": "images.augment:crop",
     "relight": "images.augment:relight",
 }
+CROPS = ("crop", "relight")
+"""The augmentations that enlarge a part of the image."""
 
 
 class OptimizerKind(NamedTuple):

@@ -95,7 +95,7 @@ def _load_timm(name: str, settings: Settings, wanted: int) -> tuple[Normalised, 
         name, config = timm_models.architecture_of(file, settings.teacher_architecture)
     most = timm_models.describe(name, "--teacher")["input_size"][-1]
     patch = int(found[1]) if (found := re.search(r"patch(\d+)", name)) else 1
-    side = settings.teacher_size or patch * round(min(wanted, most) / patch)
+    side = settings.teacher_size or _in_whole_patches(min(wanted, most), patch)
 
     def load(side: int) -> tuple[Normalised, int]:
         if file:
@@ -129,8 +129,12 @@ def _weights_file(teacher: str) -> Path | None:
 def _transformers_side(config: dict[str, Any], wanted: int) -> int:
     config = config.get("vision_config") or config
     most, patch = config.get("image_size"), config.get("patch_size")
-    patch = patch if isinstance(patch, int) else 1
-    return patch * round((min(wanted, most) if isinstance(most, int) else wanted) / patch)
+    side = min(wanted, most) if isinstance(most, int) else wanted
+    return _in_whole_patches(side, patch if isinstance(patch, int) else 1)
+
+
+def _in_whole_patches(side: int, patch: int) -> int:
+    return patch * round(side / patch)
 
 
 def _wanted_side(image_side: int, effort: Effort) -> int:

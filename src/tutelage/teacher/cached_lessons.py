@@ -14,14 +14,14 @@ from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
 from tutelage.teacher import fit
-from tutelage.teacher.close_look import TwoLooks
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.own_head import HeadChoice, own_logits
+from tutelage.teacher.protocol import Outputs
 from tutelage.teacher.spreading import spread_lessons
 
 
 def lessons_file(
-    features: Rows | TwoLooks,
+    features: Outputs,
     splits: Splits,
     head: HeadChoice,
     world: World,

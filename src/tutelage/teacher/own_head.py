@@ -9,12 +9,11 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from tutelage._runtime.blocks import blocks, by_rows
-from tutelage._runtime.rows import Rows
 from tutelage.errors import UserError
 from tutelage.losses import class_logits
 from tutelage.teacher import review
 from tutelage.teacher.calibration import is_near_chance
-from tutelage.teacher.close_look import TwoLooks
+from tutelage.teacher.protocol import Outputs
 
 HeadMode = Literal["auto", "fit", "keep"]
 LEAST_PROBABILITY = 1e-30
@@ -44,7 +43,7 @@ def class_names_of(module: Any) -> list[str] | None:
 
 
 def own_logits(
-    outputs: Rows | TwoLooks, labels: np.ndarray, train: np.ndarray, choice: HeadChoice
+    outputs: Outputs, labels: np.ndarray, train: np.ndarray, choice: HeadChoice
 ) -> Tensor | None:
     """The outputs as logits, if the `train` rows show them to be for these classes in order."""
     width = len(choice.columns) if choice.columns else max(outputs.shape[1], 2)
@@ -75,7 +74,7 @@ def own_logits(
     return logits
 
 
-def _as_logits(outputs: Rows | TwoLooks, columns: tuple[int, ...] | None) -> Tensor:
+def _as_logits(outputs: Outputs, columns: tuple[int, ...] | None) -> Tensor:
     count, width = outputs.shape
     are_chances = all(_are_chances(outputs[rows]) for rows in blocks(np.arange(count), width))
 

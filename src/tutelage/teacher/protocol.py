@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -39,3 +40,13 @@ class Samples(NamedTuple):
     """Equal for samples that reach the teacher as the same input."""
     read: Callable[[list[int]], Any]
     batch_size: int
+
+
+class Outputs(Protocol):
+    """A row for each sample, read a few at a time."""
+
+    shape: tuple[int, ...]
+    key: bytes
+    """Follows what the rows hold."""
+
+    def __getitem__(self, ids: Any) -> np.ndarray: ...
