@@ -72,9 +72,8 @@ with torch.no_grad():
     centred = features - features.mean(0)
     targets = 1.5 * math.log(9 * len(classes)) * F.one_hot(labels[some], len(classes)).float()
     gram = centred.T @ centred
-    head.weight.copy_(
-        torch.linalg.solve(gram + gram.diag().mean() * torch.eye(len(gram)), centred.T @ targets).T
-    )
+    gram.diagonal().add_(40 * gram.diag().mean())
+    head.weight.copy_(torch.linalg.solve(gram, centred.T @ targets).T)
     head.bias.copy_(targets.mean(0) - head.weight @ features.mean(0))
 
 blocks = timm.models.group_parameters(model, model.group_matcher(coarse=False))

@@ -33,10 +33,9 @@ def test_the_steps_follow_the_datas_size_and_the_effort():
 
 def test_images_that_are_hard_for_the_teacher_are_learnt_at_full_size_but_noisy_labels_are_not():
     hard = replace(LESSONS, mean_recall=0.55)
-    assert [(s.image_side, s.frozen) for s in photo_recipe(lessons=hard).stages] == [
-        (224, 1),
-        (224, 0.3),
-    ]
+    recipe = photo_recipe(lessons=hard)
+    assert recipe.stages == (Stage(0, 224, 1), Stage(500, 224, 0.5)) and recipe.augment == "relight"
+    assert photo_recipe(30, hard).augment == "crop"
     noisy = replace(hard, noise_interval=(0.3, 0.4))
     assert photo_recipe(lessons=noisy).stages == photo_recipe().stages
 
@@ -53,7 +52,7 @@ def test_a_teacher_sees_its_own_side_unless_the_effort_is_low(tmp_path, effort, 
     assert load_teacher(asked, 448).side == side
 
 
-@pytest.mark.parametrize(("effort", "side"), [("medium", 96), ("high", 128)])
+@pytest.mark.parametrize(("effort", "side"), [("medium", 112), ("high", 128)])
 def test_more_effort_enlarges_small_images_more(quick, effort, side):
     assert load_teacher(Settings(teacher=quick["teacher"], effort=effort), 32).side == side
 
@@ -62,7 +61,7 @@ def test_an_int8_teacher_keeps_its_features_whatever_the_batch(tmp_path, monkeyp
     monkeypatch.setattr(int8_teacher, "LEAST_WEIGHTS", 0)
     whole = load_teacher(Settings(teacher=write_teacher(tmp_path, architecture="test_vit")), 32)
     quick = int8_teacher.sped_up(whole, CPU.device)
-    images = torch.rand(3, 3, 96, 96, generator=torch.Generator().manual_seed(0))
+    images = torch.rand(3, 3, 112, 112, generator=torch.Generator().manual_seed(0))
     found = quick.features_of(images)
     assert quick.key != whole.key and torch.equal(found[:1], quick.features_of(images[:1]))
     assert torch.cosine_similarity(found, whole.module(images)).min() > 0.99
@@ -95,8 +94,16 @@ def test_a_quicker_arm_gets_the_time_of_the_slowest(colours, quick, tmp_path):
     assert arms["baseline at equal time"]["steps"] == 4 * arms["baseline"]["steps"]
 
 
-def test_a_pretrained_student_copies_a_fair_teachers_answers_only_where_labels_fall_short():
-    fair = replace(LESSONS, accuracy=0.85)
+def test_a_long_run_learns_more_gently():
+    assert [photo_recipe(epochs=n).learning_rate for n in (4, 20, 50)] == [8e-4, 6.5e-4, 5e-4]
+
+
+def test_a_pretrained_student_with_clean_labels_trusts_a_teacher_by_its_mean_recall():
+    fair = replace(LESSONS, accuracy=0.85, mean_recall=0.75)
     noisy = replace(fair, accuracy=0.6, noise=0.3, noise_interval=(0.25, 0.35))
     objectives = [photo_recipe(lessons=each).teaching.objective for each in (LESSONS, fair, noisy)]
-    assert [(it.alpha, it.feature_weight) for it in objectives] == [(0.7, 2), (1, 1.4), (0.65, 2.8)]
+    assert [(it.alpha, it.feature_weight) for it in objectives] == [
+        (0.7, 2),
+        (0.91, 0.6),
+        (0.65, 2.8),
+    ]

@@ -10,7 +10,8 @@ MIRRORED = np.array([False, True])
 
 
 @pytest.mark.parametrize(
-    ("name", "chance"), [("none", 0.9), ("nudge", 0.5), ("shift", 0.5), ("crop", 1.0)]
+    ("name", "chance"),
+    [("none", 0.9), ("nudge", 0.5), ("shift", 0.5), ("crop", 1.0), ("relight", 0.5)],
 )
 def test_at_its_neutral_setting_an_augmentation_only_mirrors(name, chance):
     found = load_method(AUGMENTATIONS, name, "")(PIXELS, MIRRORED, np.full((2, 6), chance), 32)

@@ -16,10 +16,11 @@ def test_small_images_get_a_downloaded_student_only_beside_the_usual_teacher(tea
     assert choose_student(Settings(teacher=teacher), 32) == (student, 32)
 
 
-def test_mobile_ships_at_the_images_own_size_with_under_a_million_weights(colours, quick, tmp_path):
-    run = tutelage.distill(colours, tmp_path, **quick | {"student": "mobile", "epochs": 1})
+@pytest.mark.parametrize(("student", "most"), [("mobile", 10**6), ("mobile-plus", 1.3e6)])
+def test_a_mobile_student_ships_at_the_images_own_size(colours, quick, tmp_path, student, most):
+    run = tutelage.distill(colours, tmp_path, **quick | {"student": student, "epochs": 1})
     figures = run.summary["student"]
-    assert figures["image_size"] == 32 and figures["parameters"] < 10**6
+    assert figures["image_size"] == 32 and figures["parameters"] < most
     assert figures["accuracy"] > 0.9
     assert tutelage.load_student(run)(torch.rand(2, 3, 32, 32)).shape == (2, 3)
 
@@ -46,3 +47,9 @@ def test_a_student_that_saw_crops_ends_with_the_statistics_of_whole_images(
     layers = student.eval().body.network
     images = (to_input(torch.from_numpy(job.pixels[job.rows])) - 0.5) / 0.25
     assert torch.allclose(layers[4].running_mean, layers[:4](images).mean((0, 2, 3)), atol=0.02)
+
+
+def test_a_head_that_is_not_solved_starts_neutral_on_a_pretrained_body(colours, quick, tmp_path):
+    _, job = prepared_from(colours, **quick | {"student": "mobile", "solve_head": False})
+    student, _ = make_trainer(job, tmp_path / "checkpoint", CPU)
+    assert not student(torch.rand(2, 3, 32, 32)).any()

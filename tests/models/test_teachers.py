@@ -41,7 +41,7 @@ def test_a_saved_transformers_classifier_gives_its_trained_features(colours, tmp
 
 def test_a_transformers_model_from_the_hub():
     teacher = load_teacher(Settings(teacher="hf-hub:facebook/dinov2-small"), 32)
-    assert (teacher.side, teacher.width) == (98, 384)
+    assert (teacher.side, teacher.width) == (112, 384)
     assert teacher.module.mean.flatten().tolist() == pytest.approx([0.485, 0.456, 0.406])
 
 

@@ -47,7 +47,7 @@ def test_a_teacher_uses_its_own_normalisation(quick):
 def test_a_transformer_file_is_fitted_to_another_size(tmp_path):
     file = write_teacher(tmp_path, architecture="test_vit").rename(tmp_path / "w.safetensors")
     teacher = load_teacher(Settings(teacher=file, teacher_architecture="test_vit"), 32)
-    assert teacher.side == 96
+    assert teacher.side == 112
     with pytest.raises(tutelage.UserError, match="does not hold the weights of resnet18"):
         load_teacher(Settings(teacher=file, teacher_architecture="resnet18"), 32)
     with pytest.raises(tutelage.UserError, match="architecture is unknown"):

@@ -105,11 +105,14 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
         model = ProjectedStudent(student, lessons, student.classifier)
     model.to(world.device, memory_format=image_layout(world.device))  # type: ignore[call-overload]
     targets = Targets(objective, torch.from_numpy(job.labels), job.classes, lessons, job.rows)
-    if recipe.stages[0].solves_head and not checkpoint.exists():
-        _solve_head(job, student, model, targets, world.device)
-    on_top = set(model.parameters()) - set(student.body.parameters())
-    # A random head on a pretrained body has far to go, and a solved one does not.
-    haste = 1 if recipe.student in FROM_SCRATCH else 2 if recipe.stages[0].solves_head else 10
+    on_top, haste = set(model.parameters()) - set(student.body.parameters()), 1
+    if recipe.stages[0].solves_head:
+        if not checkpoint.exists():
+            _solve_head(job, student, model, targets, world.device)
+    elif recipe.student not in FROM_SCRATCH:
+        haste = 2
+        for weight in on_top:  # A random head's gradients would scramble a pretrained body.
+            nn.init.zeros_(weight)
     return student, Trainer(
         model,
         Optimizers(model, recipe.optimizer, recipe.learning_rate, dict.fromkeys(on_top, haste)),

@@ -18,8 +18,6 @@ FULL_WEIGHTS = {
 image's loss, and the weight of its features, which wrong labels do not blur."""
 SKILL_TO_TRUST = (0.5, 0.9)
 """Of the way from chance to perfect: where trust starts, and where it is full."""
-SKILL_TO_IMPROVE = (0.85, 0.9)
-"""With clean labels, a pretrained student loses by copying a merely fair teacher's answers."""
 NOISE_WORTH_RELABELLING = 0.03
 TRUST_TO_MEND_LABELS = 0.8
 """Below this, many wrong labels remain, and revision would dwell on them."""
@@ -34,28 +32,23 @@ def choose_auto(
     accuracy, finding = _judge_teacher(lessons)
     relabel = lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
     noisy = relabel or (lessons.noise_interval or (0,))[0] > NOISE_WORTH_RELABELLING
-    trust = feature_trust = _trust(accuracy, classes, SKILL_TO_TRUST)
-    if pretrained and not noisy and not unlabelled_share:
-        trust = _trust(accuracy, classes, SKILL_TO_IMPROVE)
-        # Its features still help, unless they miss what sets the rarer classes apart.
-        recall = min(accuracy, lessons.mean_recall or accuracy)
-        feature_trust = max(trust, _trust(recall, classes, SKILL_TO_TRUST))
+    recall = lessons.mean_recall or accuracy
+    if pretrained and not noisy and not unlabelled_share and recall < accuracy:
+        # Such a student does better alone than with a teacher that misses the rarer classes.
+        accuracy, finding = recall, f"{finding} ({recall:.0%} in the average class)"
+    skill = (classes * accuracy - 1) / (classes - 1)
+    trust = round(float(np.interp(skill, SKILL_TO_TRUST, (0, 1))), 1)
     share, feature_weight = FULL_WEIGHTS[pretrained, noisy]
     choices: dict[str, Any] = {
         "alpha": round(1 - share * trust, 2),
         "temperature": 1.0,
-        "feature_weight": round(feature_weight * feature_trust, 2),
+        "feature_weight": round(feature_weight * trust, 2),
         "relabel": relabel,
         "revise": not pretrained
         and epochs > 1
         and (not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)),
     }
-    weighed = f"it gets {trust:.0%} of its full weight"
-    if feature_trust != trust:
-        weighed = (
-            f"its answers get {trust:.0%} of their full weight and its features {feature_trust:.0%}"
-        )
-    reasons = [f"the teacher {finding}, so {weighed}"]
+    reasons = [f"the teacher {finding}, so it gets {trust:.0%} of its full weight"]
     reasons.append(describe_labels(lessons))
     if lessons.suspect.any():
         reasons.append("suspects are relabelled" if relabel else "suspects keep their labels")
@@ -68,10 +61,6 @@ def choose_auto(
         choices |= {"pacing": "linear", "pool_start": start, "pool_full_at": 0.15}
         reasons.append("unlabelled images join, surest first, in the first 15% of training")
     return Settings(**choices), "; ".join(reasons)
-
-
-def _trust(accuracy: float, classes: int, skills: tuple[float, float]) -> float:
-    return round(float(np.interp((classes * accuracy - 1) / (classes - 1), skills, (0, 1))), 1)
 
 
 def _judge_teacher(lessons: Lessons) -> tuple[float, str]:

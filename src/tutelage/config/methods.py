@@ -35,8 +35,8 @@ AUGMENTATIONS = {
     "crop": "images.augment:crop",
     "relight": "images.augment:relight",
 }
-CROPS = ("crop", "relight")
-"""The augmentations that enlarge a part of the image."""
+DISTORTIONS = ("crop", "relight")
+"""The augmentations whose images are, on average, unlike those that the student will meet."""
 
 
 class OptimizerKind(NamedTuple):

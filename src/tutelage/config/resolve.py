@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from tutelage.config.efforts import EFFORTS
@@ -13,7 +14,7 @@ from tutelage.config.settings import Settings
 from tutelage.config.teaching import choose_teaching, curriculum_of
 from tutelage.curriculum.presets import CURRICULA, Curriculum
 from tutelage.errors import UserError
-from tutelage.models.students import FROM_SCRATCH, MOBILE
+from tutelage.models.students import FROM_SCRATCH, MOBILES
 from tutelage.teacher.lessons import Lessons
 
 LARGEST_SMALL_IMAGE = 64
@@ -29,10 +30,14 @@ LAST_STAGE = 0.2
 MOST_EPOCHS = 30
 FAMILIAR_RECALL = 0.65
 """Where the teacher's mean recall is lower, pretraining has not prepared a network for the task."""
-UNFAMILIAR = Settings(
-    frozen=0.3, learning_rate=0.0015, batch_size=16, smoothing=0, balance=0.5, augment="relight"
-)
-"""Then the student must change more, and see the finest detail from the start."""
+FEWEST_TO_JUDGE = 20
+"""Labels in the average class. With fewer, a low recall says little about the images."""
+UNFAMILIAR = Settings(balance=1, augment="relight")
+"""The sign of a class may then be small, and a crop or a smaller side would lose it."""
+UNFAMILIAR_LENGTH = 1.25
+BATCH_SIZE = 32
+RATES = ((1000, 3000), (0.0008, 0.0005))
+"""By the number of steps: a long run can go gently."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def choose_student(asked: Settings, image_side: int) -> StudentChoice:
     name = _auto_student(asked, image_side) if asked.student == "auto" else asked.student
     if name in FROM_SCRATCH:
         return StudentChoice(name, asked.image_size or min(image_side, LARGEST_SMALL_IMAGE))
-    least = 0 if name == MOBILE else 96
+    least = 0 if name in MOBILES else 96
     return StudentChoice(name, asked.image_size or min(max(image_side, least), PHOTO_SIDE))
 
 
@@ -68,14 +73,15 @@ def _auto_student(asked: Settings, image_side: int) -> str:
     if (asked.image_size or image_side) > LARGEST_SMALL_IMAGE:
         return effort.photo_student
     # With a teacher of the user's choice or none, small images need no download.
-    return MOBILE if asked.teacher_name == effort.teacher else effort.scratch_student
+    is_usual = asked.teacher_name == effort.teacher
+    return effort.small_image_student if is_usual else effort.scratch_student
 
 
 def resolve(asked: Settings, findings: Findings) -> Recipe:
     name, side = choose_student(asked, findings.image_side)
     pretrained = name not in FROM_SCRATCH
     chosen = asked.over(
-        _for_pretrained(asked, findings, side) if pretrained else _from_scratch(asked)
+        _for_pretrained(asked, findings, name, side) if pretrained else _from_scratch(asked)
     )
     assert chosen.epochs and chosen.batch_size
     # Larger shifts slow learning down, and pay only in a long run.
@@ -87,7 +93,7 @@ def resolve(asked: Settings, findings: Findings) -> Recipe:
     steps = chosen.epochs * math.ceil(findings.samples / chosen.batch_size)
     teaching = choose_teaching(chosen, findings.lessons, findings.unlabelled_share, pretrained)
     if pretrained and _is_unfamiliar(asked, findings):
-        why = "the images are hard for the teacher, so the student adapts more, at full size"
+        why = "the images are hard for the teacher, so the student sees them whole, at full size"
         teaching = replace(teaching, reason=f"{teaching.reason}; {why}")
     decided = {"student": name, "stages": _stages(chosen, steps, side), "teaching": teaching}
     return TypeAdapter(Recipe).validate_python(chosen.over(views).model_dump() | decided)
@@ -99,22 +105,23 @@ def _from_scratch(asked: Settings) -> Settings:
     return Settings(epochs=epochs, batch_size=128, optimizer="muon", learning_rate=rate, frozen=0)
 
 
-def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
+def _for_pretrained(asked: Settings, findings: Findings, name: str, side: int) -> Settings:
     """Only `auto` goes in stages, so that every other curriculum is its control."""
-    effort = EFFORTS[asked.effort]
+    effort, is_unfamiliar = EFFORTS[asked.effort], _is_unfamiliar(asked, findings)
     # More classes take longer to tell apart: twice as long for ten times as many.
     wanted = effort.samples * max(findings.classes / 10, 1) ** 0.3
+    wanted *= UNFAMILIAR_LENGTH if is_unfamiliar else 1
     epochs = min(max(round(wanted / findings.samples), effort.least_epochs), MOST_EPOCHS)
+    steps = (asked.epochs or epochs) * findings.samples / (asked.batch_size or BATCH_SIZE)
     is_staged = asked.curriculum == "auto"
     start = max(32 * round(START_SHARE * side / 32), LEAST_START)
-    is_unfamiliar = _is_unfamiliar(asked, findings)
     grows = is_staged and start < side and findings.any_side and not is_unfamiliar
     usual = Settings(
         epochs=epochs,
-        batch_size=32,
+        batch_size=BATCH_SIZE,
         optimizer="adamw",
-        learning_rate=0.0005,
-        frozen=FROZEN_SHARE,
+        learning_rate=round(float(np.interp(steps, *RATES)), 5),
+        frozen=MOBILES[name].frozen if name in MOBILES else FROZEN_SHARE,
         smoothing=SMOOTHING if asked.loss is None else 0,
         solve_head=is_staged,
         start_size=start if grows else None,
@@ -125,6 +132,8 @@ def _for_pretrained(asked: Settings, findings: Findings, side: int) -> Settings:
 def _is_unfamiliar(asked: Settings, findings: Findings) -> bool:
     lessons = findings.lessons
     if asked.curriculum != "auto" or not lessons or lessons.near_chance or not lessons.mean_recall:
+        return False
+    if findings.samples * (1 - findings.unlabelled_share) < FEWEST_TO_JUDGE * findings.classes:
         return False
     return lessons.mean_recall < FAMILIAR_RECALL * (1 - (lessons.noise_interval or (0, 0))[1])
 

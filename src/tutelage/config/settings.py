@@ -103,7 +103,7 @@ class Settings(BaseModel):
     """How long the karakose scorers train their teacher."""
 
     student: str = "auto"
-    """auto, vanilla, tiny, small, mobile, or a timm model."""
+    """auto, vanilla, tiny, small, mobile, mobile-plus, or a timm model."""
     image_size: Side | None = None
     """The student's input side in pixels."""
     max_size: Size | None = None
@@ -158,7 +158,7 @@ class Settings(BaseModel):
     learning_rate: Positive | None = None
     """The peak learning rate."""
     augment: AugmentationName | None = None
-    """nudge moves an image by up to 1/32 of its side, and shift by 1/16. relight crops gently."""
+    """nudge moves an image by up to 1/32 of its side, and shift by 1/16. relight varies light."""
     mirror: bool | None = None
     """Train on mirror images too. By default, unless the classes have a left and a right."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

@@ -15,6 +15,8 @@ Augmentation = Callable[[Tensor, np.ndarray, np.ndarray, int], Tensor]
 """((B, S, S, 3) bytes, whether to mirror each, (B, RANDOM_NUMBERS) in [0, 1), side) -> input"""
 
 RANDOM_NUMBERS = 6
+LEAST_CROP = 0.65
+"""As a share of each side."""
 
 
 def to_input(pixels: Tensor) -> Tensor:
@@ -38,12 +40,10 @@ nudge: Augmentation = partial(_shift, share=1 / 32)
 shift: Augmentation = partial(_shift, share=1 / 16)
 
 
-def crop(
-    pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int, least: float = 0.65
-) -> Tensor:
-    """Mirror, and enlarge a window that has at least a share of each side."""
+def crop(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) -> Tensor:
+    """Mirror, and enlarge a window."""
     stored = pixels.shape[1]
-    extents = np.rint(stored * (least + (1 - least) * chance[:, :2])).astype(int)
+    extents = np.rint(stored * (LEAST_CROP + (1 - LEAST_CROP) * chance[:, :2])).astype(int)
     corners = np.rint((stored - extents) * chance[:, 2:4]).astype(int)
     windows = []
     for image, (top, left), (height, width), flips in zip(
@@ -55,8 +55,8 @@ def crop(
 
 
 def relight(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) -> Tensor:
-    """A gentle crop, which seldom cuts a small detail out, and up to a fifth more or less light."""
-    images = crop(pixels, mirrored, chance, side, least=0.85)
+    """Mirror, and give up to a fifth more or less light and contrast."""
+    images = mirror(pixels, mirrored, chance, side)
     factors = send((0.8 + 0.4 * chance[:, 4:].T).astype(np.float32), images.device)
     contrast, brightness = factors[..., None, None, None]
     grey = images.mean((1, 2, 3), keepdim=True)

@@ -12,7 +12,7 @@ from tutelage._runtime.batching import chunks
 from tutelage._runtime.devices import image_layout, send
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
-from tutelage.config.methods import AUGMENTATIONS, CROPS, load_method
+from tutelage.config.methods import AUGMENTATIONS, DISTORTIONS, load_method
 from tutelage.config.recipe import Recipe
 from tutelage.curriculum.scorers import odds_against
 from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, to_input
@@ -54,8 +54,8 @@ class ImageFeed:
 
     @torch.no_grad()
     def finish(self) -> None:
-        """Measure batch norm's statistics again on whole images, where training saw crops."""
-        if self.recipe.augment not in CROPS:
+        """Measure batch norm's statistics again on plain images, where training distorted them."""
+        if self.recipe.augment not in DISTORTIONS:
             return
         self.student.train()
         norms = [m for m in self.student.modules() if isinstance(m, nn.BatchNorm2d) and m.training]

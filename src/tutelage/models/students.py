@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -71,22 +72,36 @@ FROM_SCRATCH: dict[str, Callable[[], Normalised]] = {
     "small": lambda: _convolutions((64, True), (96, False), (96, False), (192, True), (256, False)),
 }
 WHITENED = ("tiny", "small")
-MOBILE = "mobile"
 
 
-def _mobile(side: int, pretrained: bool) -> Normalised:
-    """MobileNetV3-small without its head's hidden layer, which holds 40% of its weights."""
-    body = create_backbone("mobilenetv3_small_100.lamb_in1k", side, "--student", pretrained)
-    body.network.conv_head = body.network.act2 = nn.Identity()
-    body.least_side = 128  # It shrinks an image 32 times.
+class Mobile(NamedTuple):
+    """A pretrained network for small images."""
+
+    backbone: str
+    inner_side: int
+    """It shrinks an image 32 times, and so enlarges it first."""
+    frozen: float
+
+
+MOBILES = {
+    "mobile": Mobile("mobilenetv3_small_100.lamb_in1k", 128, frozen=0.5),
+    "mobile-plus": Mobile("mobilenetv4_conv_small.e2400_r224_in1k", 160, frozen=0.3),
+}
+
+
+def _mobile(kind: Mobile, side: int, pretrained: bool) -> Normalised:
+    """Without its head's hidden layer, which holds up to half of its weights."""
+    body = create_backbone(kind.backbone, side, "--student", pretrained)
+    body.network.conv_head = body.network.norm_head = body.network.act2 = nn.Identity()
+    body.least_side = kind.inner_side
     return body
 
 
 def create_student(name: str, classes: int, side: int, pretrained: bool = True) -> Student:
     if name in FROM_SCRATCH:
         body = FROM_SCRATCH[name]()
-    elif name == MOBILE:
-        body = _mobile(side, pretrained)
+    elif name in MOBILES:
+        body = _mobile(MOBILES[name], side, pretrained)
     else:
         body = create_backbone(name, side, "--student", pretrained)
     return Student(body, body.feature_width(side, f"--student {name}"), classes)

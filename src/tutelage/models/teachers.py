@@ -139,4 +139,4 @@ def _in_whole_patches(side: int, patch: int) -> int:
 
 def _wanted_side(image_side: int, effort: Effort) -> int:
     """Pretrained networks see little in 32 px, and time grows with the square of the side."""
-    return min(max(effort.enlargement * image_side, 96), effort.teacher_side)
+    return min(max(round(effort.enlargement * image_side), 96), effort.teacher_side)

@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-RIDGE = 1.0
-"""The penalty, as a multiple of the features' mean variance."""
+RIDGE = 40.0
+"""The penalty, as a multiple of the features' mean variance. A closer fit leans on faint
+directions, which do not survive the first steps of the body."""
 
 
 @torch.no_grad()
