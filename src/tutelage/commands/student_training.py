@@ -31,6 +31,8 @@ from tutelage.training.solved_head import solve_head
 
 WHITENING_PIXELS = 2_000_000
 MOST_TO_SOLVE_HEAD = 2048
+HEAD_HASTE = 1.5
+"""The new layers' learning rate, as a multiple of a pretrained body's."""
 
 
 @dataclass(frozen=True)
@@ -105,12 +107,12 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
         model = ProjectedStudent(student, lessons, student.classifier)
     model.to(world.device, memory_format=image_layout(world.device))  # type: ignore[call-overload]
     targets = Targets(objective, torch.from_numpy(job.labels), job.classes, lessons, job.rows)
-    on_top, haste = set(model.parameters()) - set(student.body.parameters()), 1
+    on_top = set(model.parameters()) - set(student.body.parameters())
+    haste = 1 if recipe.student in FROM_SCRATCH else HEAD_HASTE
     if recipe.stages[0].solves_head:
         if not checkpoint.exists():
             _solve_head(job, student, model, targets, world.device)
     elif recipe.student not in FROM_SCRATCH:
-        haste = 2
         for weight in on_top:  # A random head's gradients would scramble a pretrained body.
             nn.init.zeros_(weight)
     return student, Trainer(

@@ -33,7 +33,7 @@ def choose_auto(
     relabel = lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
     noisy = relabel or (lessons.noise_interval or (0,))[0] > NOISE_WORTH_RELABELLING
     recall = lessons.mean_recall or accuracy
-    if pretrained and not noisy and not unlabelled_share and recall < accuracy:
+    if pretrained and not noisy and not unlabelled_share and recall < accuracy - 0.01:
         # Such a student does better alone than with a teacher that misses the rarer classes.
         accuracy, finding = recall, f"{finding} ({recall:.0%} in the average class)"
     skill = (classes * accuracy - 1) / (classes - 1)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
 from pydantic import TypeAdapter
 
 from tutelage.config.efforts import EFFORTS
@@ -35,9 +34,6 @@ FEWEST_TO_JUDGE = 20
 UNFAMILIAR = Settings(balance=1, augment="relight")
 """The sign of a class may then be small, and a crop or a smaller side would lose it."""
 UNFAMILIAR_LENGTH = 1.25
-BATCH_SIZE = 32
-RATES = ((1000, 3000), (0.0008, 0.0005))
-"""By the number of steps: a long run can go gently."""
 
 
 @dataclass(frozen=True)
@@ -112,15 +108,14 @@ def _for_pretrained(asked: Settings, findings: Findings, name: str, side: int) -
     wanted = effort.samples * max(findings.classes / 10, 1) ** 0.3
     wanted *= UNFAMILIAR_LENGTH if is_unfamiliar else 1
     epochs = min(max(round(wanted / findings.samples), effort.least_epochs), MOST_EPOCHS)
-    steps = (asked.epochs or epochs) * findings.samples / (asked.batch_size or BATCH_SIZE)
     is_staged = asked.curriculum == "auto"
     start = max(32 * round(START_SHARE * side / 32), LEAST_START)
     grows = is_staged and start < side and findings.any_side and not is_unfamiliar
     usual = Settings(
         epochs=epochs,
-        batch_size=BATCH_SIZE,
+        batch_size=32,
         optimizer="adamw",
-        learning_rate=round(float(np.interp(steps, *RATES)), 5),
+        learning_rate=0.0008 if findings.image_side > LARGEST_SMALL_IMAGE else 0.0005,
         frozen=MOBILES[name].frozen if name in MOBILES else FROZEN_SHARE,
         smoothing=SMOOTHING if asked.loss is None else 0,
         solve_head=is_staged,

@@ -6,9 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-RIDGE = 40.0
+RIDGE = 30.0
 """The penalty, as a multiple of the features' mean variance. A closer fit leans on faint
 directions, which do not survive the first steps of the body."""
+MARGIN = 0.6
+"""The mean logit of the right class, as a share of the one that would give it 90%."""
 
 
 @torch.no_grad()
@@ -32,7 +34,11 @@ def solve_head(
         layer.weight.copy_(weight)
         layer.bias.copy_(targets.mean(0) - weight @ mean)
 
-    # Regression shrinks its answers, so a whole one is worth more than the logit of 90%.
-    fit(classifier, 1.5 * math.log(9 * classes) * F.one_hot(labels, classes).float())
+    answers = F.one_hot(labels, classes).float()
+    fit(classifier, answers - answers.mean(0))
+    # Regression shrinks its answers, and the more so with many classes.
+    margin = (classifier(features.float()) * answers).sum(1).mean().clamp(min=1e-3)
+    for weight in classifier.parameters():
+        weight.mul_(MARGIN * math.log(9 * classes) / margin)
     if projection and teacher_features is not None:
         fit(projection, teacher_features.float())
