@@ -1,4 +1,3 @@
-import math
 from dataclasses import replace
 
 import pytest
@@ -13,7 +12,6 @@ from tutelage.config.resolve import Findings, resolve
 from tutelage.models import int8_teacher
 from tutelage.models.teachers import load_teacher
 from tutelage.teacher import head
-from tutelage.training.solved_head import solve_head
 
 LESSONS = lessons_for(*blobs([30] * 3, spread=0.5))
 
@@ -96,12 +94,9 @@ def test_a_quicker_arm_gets_the_time_of_the_slowest(colours, quick, tmp_path):
     assert arms["baseline at equal time"]["steps"] == 4 * arms["baseline"]["steps"]
 
 
-@pytest.mark.parametrize("classes", [3, 300])
-def test_a_solved_head_is_as_sure_of_many_classes_as_of_few(classes):
-    features, labels = map(torch.as_tensor, blobs([5] * classes, spread=0.5))
-    solve_head(features, labels, layer := torch.nn.Linear(features.shape[1], classes))
-    right = layer(features.float())[range(len(labels)), labels].mean().item()
-    assert right == pytest.approx(0.6 * math.log(9 * classes), rel=0.01)
+def test_small_images_are_learnt_more_gently_than_photos():
+    rates = [resolve(Settings(), Findings(side, 1000)).learning_rate for side in (32, 448)]
+    assert rates == [0.0005, 0.0008]
 
 
 def test_a_pretrained_student_with_clean_labels_trusts_a_teacher_by_its_mean_recall():

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,8 +32,17 @@ from tutelage.training.solved_head import solve_head
 
 WHITENING_PIXELS = 2_000_000
 MOST_TO_SOLVE_HEAD = 2048
-HEAD_HASTE = 1.5
-"""The new layers' learning rate, as a multiple of a pretrained body's."""
+LARGEST_COARSE_SIDE = 96
+
+
+class HeadStart(NamedTuple):
+    ridge: float
+    haste: float
+    """The new layers' learning rate, as a multiple of the body's."""
+
+
+LOOSE_FIT, CLOSE_FIT = HeadStart(ridge=40, haste=1), HeadStart(ridge=1, haste=2)
+"""On photos a close fit holds the body back. On coarse images the head must do more of the work."""
 
 
 @dataclass(frozen=True)
@@ -107,12 +117,13 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
         model = ProjectedStudent(student, lessons, student.classifier)
     model.to(world.device, memory_format=image_layout(world.device))  # type: ignore[call-overload]
     targets = Targets(objective, torch.from_numpy(job.labels), job.classes, lessons, job.rows)
-    on_top = set(model.parameters()) - set(student.body.parameters())
-    haste = 1 if recipe.student in FROM_SCRATCH else HEAD_HASTE
+    on_top, haste = set(model.parameters()) - set(student.body.parameters()), 1.0
     if recipe.stages[0].solves_head:
+        ridge, haste = LOOSE_FIT if recipe.image_side > LARGEST_COARSE_SIDE else CLOSE_FIT
         if not checkpoint.exists():
-            _solve_head(job, student, model, targets, world.device)
+            _solve_head(job, student, model, targets, ridge, world.device)
     elif recipe.student not in FROM_SCRATCH:
+        haste = 2
         for weight in on_top:  # A random head's gradients would scramble a pretrained body.
             nn.init.zeros_(weight)
     return student, Trainer(
@@ -131,7 +142,12 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
 
 @torch.no_grad()
 def _solve_head(
-    job: TrainingJob, student: Student, model: nn.Module, targets: Targets, device: torch.device
+    job: TrainingJob,
+    student: Student,
+    model: nn.Module,
+    targets: Targets,
+    ridge: float,
+    device: torch.device,
 ) -> None:
     """On some images of every class. Each rank works out the same."""
     count = max(MOST_TO_SOLVE_HEAD, 4 * job.classes)
@@ -145,4 +161,5 @@ def _solve_head(
         features = torch.cat([student.body(images) for images in batches])
     projection = model.projection if isinstance(model, ProjectedStudent) else None
     wanted = None if targets.features is None else send(targets.features[rows], device)
-    solve_head(features, send(job.believed[chosen], device), student.classifier, projection, wanted)
+    labels = send(job.believed[chosen], device)
+    solve_head(features, labels, ridge, student.classifier, projection, wanted)
