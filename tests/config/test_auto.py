@@ -72,10 +72,12 @@ def test_revision_is_refused_for_a_fixed_order():
         check(Settings(curriculum="cba", revise=True))
 
 
-def test_labelled_images_start_in_the_pool_and_the_others_enter_by_confidence(quick, tmp_path):
+def test_with_pacing_labelled_images_start_and_the_others_enter_by_confidence(quick, tmp_path):
     labelled = write_classes(tmp_path / "labelled", 10)
     more = write_classes(tmp_path / "more", 40, seed=2)
-    prepared, job = prepared_from(labelled, unlabeled=more, **quick)
+    assert prepared_from(labelled, unlabeled=more, **quick)[1].plan().pool_size(0) == 147
+    paced = {"pacing": "linear", "pool_start": 0.59, "pool_full_at": 0.15}
+    prepared, job = prepared_from(labelled, unlabeled=more, **quick | paced)
     order, founding = job.plan()._entry
     has_label = job.labels[job.rows[order]] >= 0
     assert has_label[:founding].sum() == has_label.sum() == 27

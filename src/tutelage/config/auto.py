@@ -21,7 +21,6 @@ SKILL_TO_TRUST = (0.5, 0.9)
 NOISE_WORTH_RELABELLING = 0.03
 TRUST_TO_MEND_LABELS = 0.8
 """Below this, many wrong labels remain, and revision would dwell on them."""
-LEAST_EPOCHS_TO_PACE = 3
 
 
 def choose_auto(
@@ -56,10 +55,6 @@ def choose_auto(
         del choices["revise"]
     elif choices["revise"]:
         reasons.append("unlearnt images are revised")
-    if unlabelled_share and epochs >= LEAST_EPOCHS_TO_PACE:
-        start = round(1 - 0.5 * unlabelled_share, 2)
-        choices |= {"pacing": "linear", "pool_start": start, "pool_full_at": 0.15}
-        reasons.append("unlabelled images join, surest first, in the first 15% of training")
     return Settings(**choices), "; ".join(reasons)
 
 
