@@ -37,7 +37,7 @@ class Shipped(nn.Module):
     """Gives a student's logits and, given `directions`, how unfamiliar each image is.
 
     The training images' features lie near a few directions. The score is the share of an image's
-    features that lies outside them, after Wang et al. (2022).
+    features that lies outside them, times their length, after Wang et al. (2022).
     """
 
     def __init__(self, student: Any, directions: Tensor | None) -> None:
@@ -53,7 +53,7 @@ class Shipped(nn.Module):
         if self.familiar is None:
             return (logits,)
         inside, whole = ((part * part).sum(1) for part in (self.familiar(features), features))
-        return logits, 1 - inside / (whole + 1e-12)
+        return logits, (whole - inside) / (whole + 1e-12).sqrt()
 
 
 def main_directions(features: Tensor) -> Tensor:
