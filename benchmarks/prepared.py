@@ -19,9 +19,7 @@ def prepared_job(scorers=("loss",), **options):
     asked = Settings(**options)
     listing = list_data(asked, scorers, WORLD)
     student = tried_out(choose_student(asked, listing.image_side), None)
-    images, plan = load(Request(asked, None), listing, scorers, [student.side], None, WORLD)
+    images, plan = load(Request(asked, None), listing, scorers, [student], None, WORLD)
     taught = teach_images(asked, images, plan, scorers, [student], None, WORLD)
-    findings = findings_of(
-        asked, student, images, listing.image_side, taught.splits, taught.lessons
-    )
+    findings = findings_of(asked, student, images, listing.image_side, taught, WORLD)
     return images, taught, make_job(resolve(asked, findings, student), images, taught, {})

@@ -35,7 +35,7 @@ from tutelage.data.splits import Splits
 from tutelage.export.classifier import latency_ms
 from tutelage.export.onnx_file import trace
 from tutelage.images.store import build_store, typical_side
-from tutelage.models.int8_teacher import sped_up
+from tutelage.models.runtime_teacher import sped_up
 from tutelage.models.students import create_student
 from tutelage.models.teachers import load_teacher
 from tutelage.pipeline.train import make_trainer
@@ -159,7 +159,7 @@ def teacher(folder):
     files = files[: batches * batch_size]
     images = torch.rand(batch_size, 3, backbone.side, backbone.side, device=DEVICE)
 
-    quick.features_of(images)  # Its one export is not timed.
+    quick.outputs_of(images)  # Its one export is not timed.
 
     def whole_pass():
         with empty_cache():

@@ -98,11 +98,9 @@ def prepared_from(folder, **options):
     scorers = [asked.scorer]
     listing = list_data(asked, scorers, CPU)
     student = tried_out(choose_student(asked, listing.image_side), None)
-    images, plan = load(Request(asked, None), listing, scorers, [student.side], None, CPU)
+    images, plan = load(Request(asked, None), listing, scorers, [student], None, CPU)
     taught = teach_images(asked, images, plan, scorers, [student], None, CPU)
-    findings = findings_of(
-        asked, student, images, listing.image_side, taught.splits, taught.lessons
-    )
+    findings = findings_of(asked, student, images, listing.image_side, taught, CPU)
     job = make_job(resolve(asked, findings, student), images, taught, {"val": taught.splits.val})
     return SimpleNamespace(**vars(taught), lessons=taught.lessons, images=images), job
 

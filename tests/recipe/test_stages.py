@@ -6,7 +6,7 @@ from samples import CPU, blobs, lessons_for, prepared_from, write_teacher
 
 import tutelage
 from tutelage import Settings
-from tutelage.models import int8_teacher
+from tutelage.models import runtime_teacher
 from tutelage.models.teachers import load_teacher
 from tutelage.pipeline.train import make_trainer
 from tutelage.recipe.recipe import Stage
@@ -58,12 +58,14 @@ def test_more_effort_enlarges_small_images_more(quick, effort, side):
 
 
 def test_an_int8_teacher_keeps_its_features_whatever_the_batch(tmp_path, monkeypatch):
-    monkeypatch.setattr(int8_teacher, "LEAST_WEIGHTS", 0)
+    monkeypatch.setattr(runtime_teacher, "LEAST_WEIGHTS", 0)
     whole = load_teacher(Settings(teacher=write_teacher(tmp_path, architecture="test_vit")), 32)
-    quick = int8_teacher.sped_up(whole, CPU.device)
+    quick = runtime_teacher.sped_up(whole, CPU.device)
     images = torch.rand(3, 3, 112, 112, generator=torch.Generator().manual_seed(0))
-    found = quick.features_of(images)
-    assert quick.key != whole.key and torch.equal(found[:1], quick.features_of(images[:1]))
+    found = quick.outputs_of(images)["features"]
+    assert quick.key != whole.key and torch.equal(
+        found[:1], quick.outputs_of(images[:1])["features"]
+    )
     assert torch.cosine_similarity(found, whole.module(images)).min() > 0.99
 
 

@@ -66,9 +66,7 @@ def _fill(run: Run, request: Request, world: World) -> None:
     listing = list_data(asked, scorers, world)
     side, corrections = listing.image_side, listing.corrections
     chosen = tried_out(student_for(run, asked, side, listing.classes), asked.start_size)
-    images, plan = load(
-        request, listing, scorers, [chosen.side], resume.earlier_teacher(run), world
-    )
+    images, plan = load(request, listing, scorers, [chosen], resume.earlier_teacher(run), world)
     images = resume.as_the_run_read_them(run, images, plan, world)
     with resume.keeping_decisions(run, corrections, bool(asked.corrections)):
         splits = resume.earlier_splits(run, images, plan, run.path)
@@ -87,7 +85,9 @@ def _fill(run: Run, request: Request, world: World) -> None:
 
     taught = teach_images(asked, images, plan, scorers, [chosen], splits, world)
     splits, difficulty = taught.splits, taught.difficulty[asked.scorer]
-    recipe = world.agree(world.is_first and decide(run, asked, chosen, images, side, plan, taught))
+    recipe = world.agree(
+        world.is_first and decide(run, asked, chosen, images, side, plan, taught, world)
+    )
     say_recipe(recipe)
     if run.checkpoint.exists():
         say("Resuming from the last checkpoint")

@@ -63,6 +63,23 @@ def relight(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int)
     return images.mul_(contrast * brightness).add_(grey * (1 - contrast) * brightness).clamp_(0, 1)
 
 
+def upside_down(images: Tensor) -> Tensor:
+    return images.flip(2)
+
+
+def quarter_turned(images: Tensor) -> Tensor:
+    return images.rot90(1, (2, 3))
+
+
+def reoriented(images: Tensor, flipped: np.ndarray, turned: np.ndarray) -> Tensor:
+    """Changes the images that each mask marks, in place."""
+    for marks, change in ((flipped, upside_down), (turned, quarter_turned)):
+        if marks.any():
+            rows = send(np.flatnonzero(marks), images.device)
+            images[rows] = change(images[rows])
+    return images
+
+
 def resized(pixels: Tensor, side: int) -> Tensor:
     return to_input(_resize(pixels, side))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from tutelage._runtime.devices import image_layout, send
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
 from tutelage.curriculum.scorers import odds_against
-from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, to_input
+from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, crop, reoriented, to_input
 from tutelage.images.store import Pixels
 from tutelage.recipe.recipe import Recipe
 from tutelage.settings.methods import AUGMENTATIONS, DISTORTIONS, load_method
@@ -35,6 +36,8 @@ class ImageFeed:
 
     def __post_init__(self) -> None:
         self._augment: Augmentation = load_method(AUGMENTATIONS, self.recipe.augment, "--augment")
+        if self._augment is crop:
+            self._augment = partial(crop, least=self.recipe.least_crop)
         # An image is mirrored in every other epoch, which covers both views sooner than chance.
         rng = np.random.default_rng([self.recipe.seed, 2])
         self._mirrored_first = rng.integers(2, size=len(self.rows))
@@ -50,6 +53,8 @@ class ImageFeed:
         mirrored = self._mirrored_first[world.shard(step.ids)] == step.epoch % 2
         mirrored &= self.recipe.mirror
         images = self._augment(send(raw, world.device), mirrored, chance, step.stage.image_side)
+        flipped, turned = world.shard(rng.random((len(step.ids), 2))).T
+        images = reoriented(images, flipped < self.recipe.flip, turned < self.recipe.turn)
         return images.contiguous(memory_format=image_layout(world.device))
 
     @torch.no_grad()

@@ -6,7 +6,6 @@ import numpy as np
 
 from tutelage.curriculum.sampler import CurriculumSampler
 from tutelage.errors import UserError
-from tutelage.recipe.auto import is_hard_for_teacher
 from tutelage.recipe.recipe import TeachingRecipe
 from tutelage.recipe.teaching import choose_teaching, textbook_teaching
 from tutelage.settings.settings import parse_settings
@@ -32,10 +31,8 @@ def choose(dataset: Any, lessons: Lessons, auto: bool, pretrained: bool, **asked
     # Revision needs every rank's answers after each step, which only the command's loop has.
     settings = parse_settings(asked | {"revise": False})
     if auto:
-        labelled, classes = int((lessons.labels >= 0).sum()), lessons.logits.shape[1]
-        is_hard = pretrained and is_hard_for_teacher(lessons, labelled / classes)
-        unlabelled = 1 - labelled / len(lessons)
-        teaching = choose_teaching(settings, lessons, unlabelled, pretrained, is_hard)
+        unlabelled = float((lessons.labels < 0).float().mean())
+        teaching = choose_teaching(settings, lessons, unlabelled, pretrained)
     else:
         teaching = textbook_teaching(settings)
     targets = Targets(teaching.objective, lessons.labels, lessons.logits.shape[1], lessons)

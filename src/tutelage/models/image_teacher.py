@@ -15,7 +15,8 @@ from tutelage._runtime.digests import digest
 from tutelage._runtime.precision import mixed_precision
 from tutelage.images.augment import to_input
 from tutelage.models.normalised import Normalised
-from tutelage.teacher.protocol import FEATURES, RowLayout
+from tutelage.models.pooling import WithPooled
+from tutelage.teacher.protocol import FEATURES, POOLED, RowLayout
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class ImageTeacher:
     class_names: list[str] | None = None
     taps: Mapping[str, RowLayout] = field(default_factory=dict)
     """Layers, by name, whose inputs are further outputs."""
+    pooled_width: int = 0
+    """0 if it pools no layer."""
 
     @property
     def key(self) -> bytes:
@@ -38,16 +41,15 @@ class ImageTeacher:
 
     @property
     def layouts(self) -> Mapping[str, RowLayout]:
-        return {FEATURES: RowLayout((self.width,)), **self.taps}
+        pooled = {POOLED: RowLayout((self.pooled_width,))} if self.pooled_width else {}
+        return {FEATURES: RowLayout((self.width,)), **pooled, **self.taps}
 
     def outputs(self, batch: np.ndarray, device: torch.device) -> Mapping[str, Tensor]:
-        images = self.to_input(batch, device)
-        with mixed_precision(device, enabled=not self.is_users_own):
-            return run_tapped(self.module, images, self.taps)
+        return self.outputs_of(self.to_input(batch, device))
 
-    def features_of(self, images: Tensor) -> Tensor:
+    def outputs_of(self, images: Tensor) -> Mapping[str, Tensor]:
         with mixed_precision(images.device, enabled=not self.is_users_own):
-            return self.module(images)
+            return run_tapped(self.module, images, self.taps, self.pooled_width > 0)
 
     def batch_size(self, device: torch.device) -> int:
         """On a CPU, a batch that stays in its caches is faster than a large one."""
@@ -70,7 +72,9 @@ class ImageTeacher:
         return images.contiguous(memory_format=layout)
 
 
-def run_tapped(model: Normalised, images: Tensor, layers: Iterable[str]) -> dict[str, Tensor]:
+def run_tapped(
+    model: Normalised, images: Tensor, layers: Iterable[str], pools: bool = False
+) -> dict[str, Tensor]:
     """A model's features, and what enters each of some layers of its network."""
     found: dict[str, Tensor] = {}
 
@@ -81,4 +85,5 @@ def run_tapped(model: Normalised, images: Tensor, layers: Iterable[str]) -> dict
         for name in layers:
             layer = model.network.get_submodule(name)
             hooks.enter_context(layer.register_forward_pre_hook(partial(note, name)))
-        return {FEATURES: model(images)} | found
+        outputs = WithPooled(model)(images) if pools else (model(images),)
+    return dict(zip((FEATURES, POOLED), outputs, strict=False)) | found

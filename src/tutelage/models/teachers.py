@@ -15,9 +15,10 @@ from tutelage.models import timm_models, transformers_models
 from tutelage.models.hub import read_model_json
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.normalised import Normalised, SizeError
-from tutelage.recipe.efforts import EFFORTS
+from tutelage.models.pooling import WithPooled, layers_to_pool
+from tutelage.recipe.efforts import EFFORTS, teacher_name
 from tutelage.recipe.students import PHOTO_SIDE
-from tutelage.recipe.teachers import teacher_name, wanted_teacher_side
+from tutelage.recipe.teachers import wanted_teacher_side
 from tutelage.settings.settings import MODULE_PREFIX, Settings
 from tutelage.teacher.own_head import class_names_of
 from tutelage.teacher.user_module import Call, main_output, probe
@@ -49,7 +50,10 @@ def load_teacher(settings: Settings, image_side: int, side: int | None = None) -
 
 def frozen_teacher(model: Normalised, side: int, stored_side: int, name: str) -> ImageTeacher:
     width = model.eval().requires_grad_(False).feature_width(side, name)
-    return ImageTeacher(model, digest(module_digest(model), side), side, stored_side, width)
+    identity, pooled = digest(module_digest(model), side), 0
+    if layers_to_pool(model.network):
+        pooled = WithPooled(model)(torch.zeros(1, 3, side, side))[1].shape[1]
+    return ImageTeacher(model, identity, side, stored_side, width, pooled_width=pooled)
 
 
 def adopt_teacher(module: Any, image_side: int, asked_side: int | None) -> ImageTeacher:

@@ -78,13 +78,36 @@ def headline(summary: Summary) -> str:
     text = f"The student is right on {percent(_best_guess(student))} of {count:,} {split} images"
     if "estimated_accuracy" in student:
         text = f"Some {split} labels look wrong, so this is an estimate. {text}"
-    if teacher["accuracy"] is None:
+    if teacher["accuracy"] is None or teacher.get("close_looks") == 0:
         return f"{text}, trained without a teacher."
-    text += f"; its teacher, on {percent(_best_guess(teacher))}."
+    helped = " helped by a glance," * _saw_only_some(summary)
+    text += f"; its teacher,{helped} on {percent(_best_guess(teacher))}."
     gains = [_times(teacher["bytes"] / student["bytes"], "smaller", "larger")]
     if teacher["latency_ms"] and student["latency_ms"]:
         gains.append(_times(teacher["latency_ms"] / student["latency_ms"], "faster", "slower"))
     return f"{text} The student is {' and '.join(gains)}."
+
+
+def _saw_only_some(summary: Summary) -> bool:
+    teacher, counts = summary["teacher"], summary["counts"]
+    images = counts["train"] + counts["unlabeled"] + counts["val"] + counts["test"]
+    return "glance_model" in teacher and teacher["close_looks"] < images
+
+
+def who_looked(summary: Summary) -> str:
+    teacher = summary["teacher"]
+    if "glance_size" in teacher and "glance_model" not in teacher:
+        return (
+            f"The teacher glanced at every image at {teacher['glance_size']} px, "
+            f"and looked closely at {teacher['close_looks']:,}."
+        )
+    if not _saw_only_some(summary):
+        return ""
+    return (
+        "An untrained student glanced at every image, and the teacher looked closely at "
+        f"{teacher['close_looks']:,}. The teacher's figures use the glance for the others. "
+        "For its own figures, which take longer, give --glance-size 0."
+    )
 
 
 def caveats(summary: Summary) -> list[str]:

@@ -24,7 +24,7 @@ from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan
 from tutelage.recipe.teachers import images_to_name
 from tutelage.teacher.cached_lessons import spread_lessons_file
 from tutelage.teacher.coverage import worth_labelling
-from tutelage.teacher.fit import standardised
+from tutelage.teacher.head_inputs import standardised
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.outputs import rows_to_compute, teacher_outputs
 from tutelage.teacher.protocol import FEATURES, Samples
@@ -49,8 +49,10 @@ class ByNames(TeacherPlan):
         named = min(images_to_name(len(images.classes)), int((images.labels < 0).sum()))
         return [*super().looks_to_come(images), (encoder, named - cached)]
 
-    def fit(self, images: ImageSet, features: Rows, splits: Splits, world: World) -> Fitted:
-        file = _named_lessons_file(self.text_teacher, images, features, splits, world)
+    def fit(
+        self, images: ImageSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+    ) -> Fitted:
+        file = _named_lessons_file(self.text_teacher, images, outputs[FEATURES], splits, world)
         return Fitted(Lessons.load(file), file)
 
 

@@ -1,13 +1,15 @@
 """The student and the recipe of a run: those that its folder holds, or else new ones."""
 
+from tutelage._runtime.ranks import World
 from tutelage.data.groups import first_of_each
-from tutelage.data.splits import Splits
 from tutelage.images.image_set import ImageSet
-from tutelage.images.symmetry import has_handedness
+from tutelage.images.symmetry import changes_class
+from tutelage.pipeline.probes import run_probes
 from tutelage.pipeline.resume import fingerprints
 from tutelage.pipeline.size_budget import student_within
 from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import TeacherPlan
+from tutelage.recipe.probes import NOTHING_PROBED
 from tutelage.recipe.recipe import Recipe
 from tutelage.recipe.resolve import Findings, resolve
 from tutelage.recipe.students import StudentChoice
@@ -16,7 +18,6 @@ from tutelage.runs.decision import claim, stored_decision
 from tutelage.runs.folder import Run
 from tutelage.runs.migrations.recipes import lacks_a_recipe, recipe_of_arm
 from tutelage.settings.settings import Settings
-from tutelage.teacher.lessons import Lessons
 
 
 def student_for(run: Run, asked: Settings, image_side: int, classes: list[str]) -> StudentChoice:
@@ -30,16 +31,20 @@ def findings_of(
     student: StudentChoice,
     images: ImageSet,
     image_side: int,
-    splits: Splits,
-    lessons: Lessons | None,
+    taught: Taught,
+    world: World,
 ) -> Findings:
+    splits, lessons = taught.splits, taught.lessons
     labels = lessons.suggested.numpy() if asked.classes and lessons else splits.labels
     # Another shot of the same thing is a neighbour that mirroring loses, in any class.
     things = first_of_each(splits.train, splits.groups)
-    is_handed = asked.mirror is None and has_handedness(images.views[student.side], things, labels)
+    is_handed = asked.mirror is None and changes_class(images.views[student.side], things, labels)
     unlabelled = float((splits.labels[splits.train] < 0).mean())
+    # A user's other curricula are controls, and a student from scratch has nothing to probe.
+    may_probe = student.is_pretrained and asked.curriculum == "auto"
+    probes = run_probes(asked, student, images, taught, world) if may_probe else NOTHING_PROBED
     return Findings(
-        image_side, len(splits.train), len(images.classes), unlabelled, is_handed, lessons
+        image_side, len(splits.train), len(images.classes), unlabelled, is_handed, lessons, probes
     )
 
 
@@ -51,12 +56,13 @@ def decide(
     image_side: int,
     plan: TeacherPlan | None,
     taught: Taught,
+    world: World,
 ) -> Recipe:
     """A new recipe is recorded in `run`, which is thereby claimed."""
     if decision := stored_decision(run):
         write_config(run, asked, decision.recipe)  # The data may have moved.
         return decision.recipe
-    findings = findings_of(asked, student, images, image_side, taught.splits, taught.lessons)
+    findings = findings_of(asked, student, images, image_side, taught, World(world.device))
     if lacks_a_recipe(run):
         return recipe_of_arm(run, findings)
     recipe = resolve(asked, findings, student, plan.choice if plan else None)

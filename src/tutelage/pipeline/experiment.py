@@ -57,8 +57,8 @@ def run_experiment(
         return try_once(student_for(store, asked, side, listing.classes), asked.start_size)
 
     students = {student_of(stores[name], arms[name]) for name in arms}
-    sides, teacher = {it.side for it in students}, resume.earlier_teacher(*stores.values())
-    images, plan = load(Request(shared, module), listing, scorers, sides, teacher, world)
+    teacher = resume.earlier_teacher(*stores.values())
+    images, plan = load(Request(shared, module), listing, scorers, students, teacher, world)
     if held_out not in (None, "val", *{"test"}.intersection(images.given_splits)):
         raise UserError(f"--held-out {held_out}: the data has no such split")
     for store in stores.values():
@@ -70,7 +70,7 @@ def run_experiment(
     split = held_out or taught.splits.held_out_name
     watched, uncached = _watched(taught.splits, split), taught.seconds
     if plan and taught.fitted:  # A teacher whose outputs were in the cache must not look free.
-        looks = len(set(images.digests)), taught.fitted.close_looks
+        looks = len(set(images.digests)), taught.fitted.close_looks or 0
         uncached = max(uncached, seconds_of_passes(plan, *looks, world.device))
     seconds = longest_seconds(folder, {"load": loading, "teacher": uncached})
 
@@ -79,7 +79,9 @@ def run_experiment(
         for name, asked in some.items():
             store = store_of(folder, name)
             resume.earlier_splits(store, images, plan, folder)
-            recipe = decide(store, asked, student_of(store, asked), images, side, plan, taught)
+            recipe = decide(
+                store, asked, student_of(store, asked), images, side, plan, taught, world
+            )
             job = make_job(recipe, images, taught, watched)
             trials += trials_of(name, job, store, experiment.seeds)
         run_trials(trials, split, world, workers)

@@ -66,7 +66,9 @@ def summarise(
     unseen = splits.labels[held_out[splits.seen_as[held_out] < 0]]
     teacher = measure.teacher_figures(recipe.teacher, taught, held_out, found)
     if plan:
-        teacher.update(measure.teacher_cost(plan.teacher))
+        teacher.update(measure.teacher_cost(plan.teacher, teacher.get("close_looks") != 0))
+    if plan and plan.glancer:
+        teacher["glance_model"] = plan.glancer.name
     summary: Summary = {
         "format": FORMAT,
         "classes": images.classes,

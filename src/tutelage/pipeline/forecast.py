@@ -16,6 +16,7 @@ from tutelage.pipeline.teacher_plan import TeacherPlan
 from tutelage.recipe.resolve import Findings, resolve
 from tutelage.recipe.students import StudentChoice
 from tutelage.settings.settings import Settings
+from tutelage.teacher.protocol import FEATURES
 
 BACKWARD_COST = 2.5
 """Of the layers that learn, as a multiple of the forward pass."""
@@ -57,7 +58,11 @@ def _pass(teacher: ImageTeacher, images: int, device: torch.device) -> float:
         return 0.0
     with evaluating(teacher.module, device):
         count = min(teacher.batch_size(device), images)
-        return images / count * _timed(teacher.features_of, count, teacher.side, device)
+        return (
+            images
+            / count
+            * _timed(lambda it: teacher.outputs_of(it)[FEATURES], count, teacher.side, device)
+        )
 
 
 def _timed(run: Callable[[Tensor], Tensor], count: int, side: int, device: torch.device) -> float:

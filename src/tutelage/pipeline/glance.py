@@ -1,91 +1,121 @@
-"""A glance at every image at a smaller size, and a close look at the hard ones alone."""
+"""The untrained student glances at every image, and the teacher looks at those that repay it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
 
-from tutelage._runtime.devices import seeded
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
+from tutelage.curriculum.ordering import from_every_class
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet
-from tutelage.models import int8_teacher
 from tutelage.models.image_teacher import ImageTeacher
-from tutelage.models.teachers import load_teacher
+from tutelage.models.runtime_teacher import sped_up
 from tutelage.pipeline.class_names import ByNames
 from tutelage.pipeline.scorers import plug_ins
 from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan, look
+from tutelage.recipe.auto import need_of_teacher, trust_by_lead
 from tutelage.recipe.recipe import TeacherChoice
-from tutelage.recipe.teachers import usual_glance_side
+from tutelage.recipe.students import StudentChoice, choose_student
+from tutelage.recipe.teachers import count_close_looks, glancer, images_to_sample, usually_glances
 from tutelage.settings.settings import Settings
-from tutelage.teacher.close_look import TwoLooks, worth_a_close_look
+from tutelage.teacher.cached_lessons import glanced_lessons_file
+from tutelage.teacher.close_look import FilledIn, worth_a_close_look
+from tutelage.teacher.head_inputs import standardised
+from tutelage.teacher.lead import Lead, measure_lead
+from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.protocol import FEATURES
-
-USUALLY_CLOSE = 0.3
-"""The share of the images that a forecast expects to need a close look."""
 
 
 @dataclass(frozen=True)
 class GlanceFirst(TeacherPlan):
-    at_a_glance: ImageTeacher
-    """The same teacher at a smaller side."""
+    student: StudentChoice
+    frozen: ImageTeacher
+    most_looks: int | None
+    """Of training images, while their labels are clean. None for no limit."""
+
+    @property
+    def glancer(self) -> StudentChoice:
+        return self.student
 
     @property
     def first_look(self) -> ImageTeacher:
-        return self.at_a_glance
+        return self.frozen
 
     @property
     def choice(self) -> TeacherChoice:
-        return replace(super().choice, glance_side=self.at_a_glance.side)
+        return replace(super().choice, glance_side=self.frozen.side)
 
     def sped_up(self, device: torch.device) -> Self:
-        return replace(
-            super().sped_up(device), at_a_glance=int8_teacher.sped_up(self.at_a_glance, device)
-        )
+        """A teacher that may get no look is made ready only when it gets one."""
+        return self if self.most_looks == 0 else super().sped_up(device)
 
     def looks_to_come(self, images: ImageSet) -> list[tuple[ImageTeacher, int]]:
         [(_, unseen)] = glances = super().looks_to_come(images)
-        return [*glances, (self.teacher, round(USUALLY_CLOSE * unseen))]
+        unlabelled = float((images.labels < 0).mean())
+        most = unseen if self.most_looks is None else self.most_looks
+        return [*glances, (self.teacher, count_close_looks(most, unseen, 0.4, unlabelled))]
 
-    def fit(self, images: ImageSet, features: Rows, splits: Splits, world: World) -> Fitted:
-        fitted = self._fit_heads(images, features, splits, world)
-        if len(close := worth_a_close_look(fitted.lessons, splits.train)):
-            say(f"A close look at the {len(close):,} images that are hard or suspect at a glance")
-            looks = look(self.teacher, images, world, close)[FEATURES]
-            fitted = self._fit_heads(
-                images, TwoLooks(features, close, looks, splits.train), splits, world
-            )
-        return self._announced(fitted._replace(close_looks=len(close)))
+    def fit(
+        self, images: ImageSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+    ) -> Fitted:
+        train, labels = splits.train, splits.labels
+        file = glanced_lessons_file(outputs, splits, len(images.classes), world, images.trusted)
+        glanced, most = (
+            Lessons.load(file),
+            len(train) if self.most_looks is None else self.most_looks,
+        )
+        size = images_to_sample(most, len(images.classes))
+        sample = from_every_class(train[labels[train] >= 0], labels, size) if size else train[:0]
+        lead = self._lead(glanced, sample, images, splits, world) if size else None
+        need = need_of_teacher(glanced, float((labels[train] < 0).mean()))
+        trust = 1 if self.most_looks is None else trust_by_lead(lead)
+        count = count_close_looks(most, len(train), trust, need)
+        count = len(train) if count + len(sample) >= len(train) else count
+        seen = np.union1d(sample, worth_a_close_look(glanced, train, count))
+        if not count:
+            say("The labels are reviewed by the untrained student alone, to save time.")
+            return self._announced(Fitted(glanced, file, close_looks=0))
+        say(f"The teacher looks at {len(seen):,} of the {len(labels):,} images")
+        filled = {
+            name: FilledIn(glanced.features, seen, rows, train, file.name.encode())
+            for name, rows in look(sped_up(self.teacher, world.device), images, world, seen).items()
+        }
+        fitted = self._fit_heads(images, filled, splits, world, file)
+        return self._announced(fitted._replace(close_looks=len(seen), lead=lead))
+
+    def _lead(
+        self, glanced: Lessons, sample: np.ndarray, images: ImageSet, splits: Splits, world: World
+    ) -> Lead | None:
+        seen = look(self.teacher, images, world, sample)[FEATURES]
+        features = standardised(seen, np.arange(len(sample))), glanced.features[sample]
+        labels, groups = splits.labels[sample], splits.groups[sample]
+        return world.agree(
+            world.is_first and measure_lead(*features, labels, groups, len(images.classes))
+        )
 
 
-def with_a_glance(
+def choose_glancer(
     plan: TeacherPlan,
     asked: Settings,
     side: int | None,
     scorers: Collection[str],
-    images: ImageSet,
-    device: torch.device,
-) -> TeacherPlan:
-    """At `side`, or where it pays if that is None. A side of 0 leaves the plan as it is."""
-    teacher = plan.teacher
+    students: Collection[StudentChoice],
+    image_side: int,
+) -> StudentChoice | None:
+    """At `side`, or where that pays if it is None. None if the teacher sees every image itself."""
     obstacles = [f"--scorer {name}" for name, it in plug_ins(scorers).items() if it.needs_teacher]
     obstacles += ["--classes"] if isinstance(plan, ByNames) else []
-    obstacles += ["a teacher given as a module"] if teacher.is_users_own else []
-    if side is None and not obstacles:
-        labels = images.labels[images.given_splits == "train"]
-        side = usual_glance_side(asked, teacher.side, labels, device.type == "cpu")
-    if not side:
-        return plan
-    if obstacles:
+    obstacles += ["a teacher given as a module"] if plan.teacher.is_users_own else []
+    if side and obstacles:
         raise UserError(
             f"{obstacles[0]} needs a close look at every image; leave out --glance-size"
         )
-    if side >= teacher.side:
-        raise UserError(f"--glance-size must be under the teacher's own {teacher.side} px, or 0")
-    with seeded(0):
-        small = load_teacher(asked, teacher.stored_side, side)
-    return GlanceFirst(plan.name, teacher, replace(small, stored_side=teacher.stored_side))
+    is_usual = usually_glances(asked, students or [choose_student(asked, image_side)])
+    glances = is_usual and not obstacles if side is None else side > 0
+    return glancer(image_side, side) if glances else None

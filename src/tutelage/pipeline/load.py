@@ -20,14 +20,16 @@ from tutelage.models.teachers import adopt_teacher, load_teacher
 from tutelage.models.text_teacher import load_text_teacher
 from tutelage.pipeline.class_names import ByNames
 from tutelage.pipeline.corrections import apply_corrections
-from tutelage.pipeline.glance import with_a_glance
+from tutelage.pipeline.frozen_student import frozen_student
+from tutelage.pipeline.glance import GlanceFirst, choose_glancer
 from tutelage.pipeline.request import Request
 from tutelage.pipeline.scorers import plug_ins
 from tutelage.pipeline.split import require_usable, split_by_copies
 from tutelage.pipeline.teacher_plan import TeacherPlan
+from tutelage.recipe.efforts import teacher_name
 from tutelage.recipe.recipe import TeacherChoice
 from tutelage.recipe.students import StudentChoice
-from tutelage.recipe.teachers import teacher_name
+from tutelage.recipe.teachers import most_close_looks
 from tutelage.settings.settings import Settings
 
 
@@ -74,22 +76,27 @@ def load(
     request: Request,
     listing: Listing,
     scorers: Collection[str],
-    student_sides: Collection[int],
+    students: Collection[StudentChoice],
     earlier: TeacherChoice | None,
     world: World,
 ) -> Loaded:
     """Work that goes on keeps the sides of its `earlier` teacher."""
     with seeded(0):
         plan = _plan_teachers(request, listing, scorers, earlier.side if earlier else None)
-    sides = [*student_sides, *([plan.teacher.stored_side] if plan else [])]
+    asked, glancer = request.settings, None
+    if plan:
+        side = earlier.glance_side if earlier else asked.glance_size
+        glancer = choose_glancer(plan, asked, side, scorers, students, listing.image_side)
+    sides = [it.side for it in (*students, glancer) if it]
+    sides += [plan.teacher.stored_side] if plan else []
     images = load_images(listing.entries, sides, world, names=listing.descriptions)
     if not isinstance(plan, ByNames):
-        require_usable(
-            images, split_by_copies(images, request.settings.val_share), bool(student_sides)
-        )
+        require_usable(images, split_by_copies(images, asked.val_share), bool(students))
+    if plan and glancer:
+        most = most_close_looks(asked, plan.teacher.side, world.device.type == "cpu")
+        frozen = frozen_student(glancer, images, world.device)
+        plan = GlanceFirst(plan.name, plan.teacher, glancer, frozen, most)
     if plan:
-        glance_side = earlier.glance_side if earlier else request.settings.glance_size
-        plan = with_a_glance(plan, request.settings, glance_side, scorers, images, world.device)
         plan = plan.sped_up(world.device)
     return Loaded(images, plan)
 

@@ -76,7 +76,7 @@ def teacher_figures(
     judged = student or Judged(answers, np.ones(len(rows)), TrueLabels.as_given(given))
     glance: TeacherFigures = {}
     if teacher.glance_side:
-        glance = {"glance_size": teacher.glance_side, "close_looks": taught.fitted.close_looks}
+        glance = {"glance_size": teacher.glance_side, "close_looks": taught.fitted.close_looks or 0}
     return glance | {
         "name": Path(teacher.name).name,
         "image_size": teacher.side,
@@ -97,6 +97,7 @@ def curriculum_trace(recipe: Recipe, plan: Plan) -> CurriculumTrace:
     weight = recipe.teaching.objective.feature_weight
     return {
         "reason": recipe.teaching.reason,
+        "trials": list(recipe.trials),
         "pool": [plan.pool_size(position) / plan.size for position in positions],
         "temperature": [plan.temperature(position) for position in positions],
         "image_side": [sides[len(sides) * at // TRACE_POINTS] for at in points],
@@ -121,7 +122,7 @@ def count_parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def teacher_cost(teacher: ImageTeacher) -> TeacherFigures:
+def teacher_cost(teacher: ImageTeacher, was_used: bool) -> TeacherFigures:
     """The teacher is timed as the student is, in ONNX Runtime, but only once on each machine."""
 
     def time_it(file: Path) -> None:
@@ -140,6 +141,7 @@ def teacher_cost(teacher: ImageTeacher) -> TeacherFigures:
         write_json(file, latency)
 
     key = digest(teacher.identity, platform.node()).hex()
-    latency = read_json(cached(cache_folder() / "latencies" / f"{key}.json", time_it))
+    file = cache_folder() / "latencies" / f"{key}.json"
+    latency = read_json(cached(file, time_it)) if was_used else None
     parameters = count_parameters(teacher.module)
     return {"parameters": parameters, "bytes": 4 * parameters, "latency_ms": latency}

@@ -23,13 +23,13 @@ def split_by_copies(images: ImageSet, val_share: float | None) -> Splits:
 
 
 def split_by_look_alikes(
-    images: ImageSet, features: Rows | None, val_share: float | None, world: World
+    images: ImageSet, features: Rows | None, by_student: bool, val_share: float | None, world: World
 ) -> Splits:
     given, labels = images.given_splits, images.labels
     has_test = ((given == "test") & (labels >= 0)).any()
     if val_share is None and has_test and has_scarce_labels(labels[given == "train"]):
         val_share = 0
-    groups = world.agree(world.is_first and group_images(images, features))
+    groups = world.agree(world.is_first and group_images(images, features, by_student))
     return make_splits(given, labels, groups, val_share)
 
 

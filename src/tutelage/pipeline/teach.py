@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tutelage._runtime.devices import device_name, seeded
+from tutelage._runtime.devices import device_name
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
 from tutelage.images.image_set import ImageSet
-from tutelage.models.students import create_student
-from tutelage.models.teachers import frozen_teacher
 from tutelage.pipeline.class_names import ByNames, with_a_hold_out, with_the_teachers_labels
+from tutelage.pipeline.frozen_student import frozen_student
 from tutelage.pipeline.scorers import ScorerInputs, score_images
 from tutelage.pipeline.split import (
     require_a_measure,
@@ -41,6 +40,8 @@ class Taught:
     scoring_teacher: ScoringTeacher | None
     seconds: float
     """The teacher's."""
+    glances: Mapping[tuple[str, int], Rows]
+    """The features of the untrained student that saw every image, if any, by its name and side."""
 
     @property
     def lessons(self) -> Lessons | None:
@@ -60,17 +61,20 @@ def teach_images(
     began = time.perf_counter()
     counted = f"{len(images.entries):,} in {len(images.classes):,} classes"
     say(f"Images: {counted}. Device: {device_name(world.device)}")
-    outputs = look(plan.first_look, images, world) if plan else {}
+    # With no teacher, a pretrained student's features tell which images show one thing.
+    glancer = plan.glancer if plan else min((s for s in students if s.is_pretrained), default=None)
+    first = plan.first_look if plan else glancer and frozen_student(glancer, images, world.device)
+    outputs = look(first, images, world) if first else {}
     if splits is None:
-        features = outputs[FEATURES] if plan else _features_of_a_student(students, images, world)
-        splits = split_by_look_alikes(images, features, asked.val_share, world)
+        features = outputs.get(FEATURES)
+        splits = split_by_look_alikes(images, features, bool(glancer), asked.val_share, world)
         if isinstance(plan, ByNames):
             splits = with_a_hold_out(images, splits, asked.val_share)
         else:
             require_usable(images, splits, bool(students))
     else:  # Stored splits may hold the teacher's labels for their validation images.
         splits = replace(splits, labels=images.labels)
-    fitted = plan.fit(images, outputs[FEATURES], splits, world) if plan else None
+    fitted = plan.fit(images, outputs, splits, world) if plan else None
     lessons = fitted.lessons if fitted else None
     if lessons and isinstance(plan, ByNames):
         splits = with_the_teachers_labels(splits, lessons)
@@ -82,21 +86,9 @@ def teach_images(
     if scoring_teacher:
         _say_scoring_teacher(scoring_teacher)
     difficulty = {name: found.difficulty for name, found in scores.items()}
-    return Taught(
-        splits, fitted, difficulty, scoring_teacher, time.perf_counter() - began if plan else 0.0
-    )
-
-
-def _features_of_a_student(
-    students: Iterable[StudentChoice], images: ImageSet, world: World
-) -> Rows | None:
-    """With no teacher, a pretrained student's features tell which images show one thing."""
-    if not (student := min((it for it in students if it.is_pretrained), default=None)):
-        return None
-    with seeded(0):
-        body = create_student(student.name, 2, student.side).body
-    network = frozen_teacher(body, student.side, student.side, f"--student {student.name}")
-    return look(network, images, world)[FEATURES]
+    seconds = time.perf_counter() - began if plan else 0.0
+    glances = {(glancer.name, glancer.side): outputs[FEATURES]} if glancer else {}
+    return Taught(splits, fitted, difficulty, scoring_teacher, seconds, glances)
 
 
 def _say_scoring_teacher(figures: ScoringTeacher) -> None:

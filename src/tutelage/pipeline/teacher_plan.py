@@ -1,5 +1,6 @@
 """Which teacher looks at which images, and how that becomes lessons."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -12,16 +13,18 @@ from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
 from tutelage.images.image_set import ImageSet
-from tutelage.models import int8_teacher
+from tutelage.models import runtime_teacher
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.pages import wording
 from tutelage.recipe.efforts import SELF_TAUGHT
 from tutelage.recipe.recipe import TeacherChoice
+from tutelage.recipe.students import StudentChoice
 from tutelage.teacher.cached_lessons import lessons_file
+from tutelage.teacher.lead import Lead
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.outputs import rows_to_compute, teacher_outputs
 from tutelage.teacher.own_head import HeadChoice
-from tutelage.teacher.protocol import Outputs, Samples
+from tutelage.teacher.protocol import FEATURES, POOLED, Outputs, Samples
 
 
 class Fitted(NamedTuple):
@@ -29,8 +32,10 @@ class Fitted(NamedTuple):
 
     lessons: Lessons
     file: Path
-    close_looks: int = 0
-    """How many images the teacher looked at closely after a glance."""
+    close_looks: int | None = None
+    """Only after a glance: how many images the teacher then looked at."""
+    lead: Lead | None = None
+    """Only after a glance: the teacher's over it, on a random sample."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,11 @@ class TeacherPlan:
 
     name: str
     teacher: ImageTeacher
+
+    @property
+    def glancer(self) -> StudentChoice | None:
+        """The untrained student that has the first look, if the teacher has not."""
+        return None
 
     @property
     def first_look(self) -> ImageTeacher:
@@ -50,26 +60,35 @@ class TeacherPlan:
         return TeacherChoice(self.name, self.teacher.side)
 
     def sped_up(self, device: torch.device) -> Self:
-        return replace(self, teacher=int8_teacher.sped_up(self.teacher, device))
+        return replace(self, teacher=runtime_teacher.sped_up(self.teacher, device))
 
     def looks_to_come(self, images: ImageSet) -> list[tuple[ImageTeacher, int]]:
         """About how many images each network has still to see."""
         return [(self.first_look, rows_to_compute(self.first_look, images.digests))]
 
-    def fit(self, images: ImageSet, features: Rows, splits: Splits, world: World) -> Fitted:
-        """`features` are those of the first look."""
-        return self._announced(self._fit_heads(images, features, splits, world))
+    def fit(
+        self, images: ImageSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+    ) -> Fitted:
+        """`outputs` are those of the first look."""
+        return self._announced(self._fit_heads(images, outputs, splits, world))
 
     def _fit_heads(
-        self, images: ImageSet, features: Outputs, splits: Splits, world: World
+        self,
+        images: ImageSet,
+        outputs: Mapping[str, Outputs],
+        splits: Splits,
+        world: World,
+        glanced: Path | None = None,
     ) -> Fitted:
+        offered = {"its pooled patches": outputs.get(POOLED), "the student's glance": glanced}
+        further = {name: it for name, it in offered.items() if it is not None}
         head = HeadChoice.by_names(
             "auto" if self.teacher.is_users_own else "fit",
             images.labels,
             images.classes,
             self.teacher.class_names,
         )
-        file = lessons_file(features, splits, head, world, images.trusted)
+        file = lessons_file(outputs[FEATURES], splits, head, world, images.trusted, further)
         return Fitted(Lessons.load(file), file)
 
     def _announced(self, fitted: Fitted) -> Fitted:
@@ -81,6 +100,8 @@ class TeacherPlan:
                 f"Teacher: without seeing their labels, it gives {lessons.accuracy:.1%} of the "
                 "training images the label that they have"
             )
+        if lessons.reads:
+            say(f"It does better when it also reads {' and '.join(lessons.reads)}.")
         if lessons.near_chance:
             say("That is near chance, so it is not taught from. Check the labels and --teacher.")
         if lessons.unseen_accuracy is not None:

@@ -14,6 +14,7 @@ from tutelage._runtime.devices import image_layout, seeded, send
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
+from tutelage._runtime.rows import Rows
 from tutelage.curriculum.ordering import order_samples
 from tutelage.curriculum.plan import Plan
 from tutelage.images.augment import resized, to_input
@@ -53,6 +54,8 @@ class TrainingJob:
     watched: Mapping[str, np.ndarray]
     """The splits to measure after each epoch."""
     lessons_file: Path | None
+    frozen_features: Rows | None = None
+    """The untrained student's for every image, if it has glanced at them."""
 
     def plan(self) -> Plan:
         recipe, labels = self.recipe, self.labels[self.rows]
@@ -78,6 +81,7 @@ def make_job(
         taught.difficulty[recipe.scorer][rows],
         {name: split for name, split in watched.items() if len(split)},
         taught.fitted.file if taught.fitted else None,
+        taught.glances.get((recipe.student, recipe.stages[0].image_side)),
     )
 
 
@@ -93,6 +97,8 @@ def train_student(
 
 def say_recipe(recipe: Recipe) -> None:
     say(f"Curriculum {recipe.teaching.reason}")
+    for sentence in recipe.trials:
+        say(f"Trial: {sentence}")
     if len(recipe.stages) > 1:
         say(f"Stages: {'; '.join(stage_in_words(asdict(stage)) for stage in recipe.stages)}")
 
@@ -146,10 +152,13 @@ def _solve_head(
     dealt = order_samples(np.zeros(len(job.rows)), job.taught_labels, "balanced", job.recipe.seed)
     chosen = dealt[: job.recipe.head.images]
     rows, side = job.rows[chosen], job.recipe.stages[0].image_side
-    student.eval()
-    with mixed_precision(device):
-        batches = (resized(send(job.pixels[ids], device), side) for ids in chunks(rows, 16))
-        features = torch.cat([student.body(images) for images in batches])
+    if job.frozen_features:
+        features = send(job.frozen_features[rows], device)
+    else:
+        student.eval()
+        with mixed_precision(device):
+            batches = (resized(send(job.pixels[ids], device), side) for ids in chunks(rows, 16))
+            features = torch.cat([student.body(images) for images in batches])
     projection = model.projection if isinstance(model, ProjectedStudent) else None
     wanted = None if targets.features is None else send(targets.features[rows], device)
     labels = send(job.taught_labels[chosen], device)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tutelage.teacher.lead import Lead
 from tutelage.teacher.lessons import Lessons
 
 FEATURE_WEIGHT = 10.0
@@ -27,10 +28,9 @@ UNLABELLED_TO_NEED_IT = 0.5
 """From this share of unlabelled images on, the student cannot do without the teacher."""
 TRUST_TO_MEND_LABELS = 0.8
 """Below this, many wrong labels remain, and revision would dwell on them."""
-HARD_RECALL = 0.65
-"""Where the teacher's mean recall is lower, pretraining has not prepared a network for the task."""
-FEWEST_TO_JUDGE = 20
-"""Labels in the average class. With fewer, a low recall says little about the images."""
+LEAD_TO_TRUST = (0.25, 0.45)
+"""Of the frozen student's mistakes, how many fewer the teacher must make for trust to start, and
+to be full. Training alone mends about a third of them."""
 
 
 @dataclass(frozen=True)
@@ -45,26 +45,49 @@ class Advice:
     reason: str
 
 
+def trust_by_lead(lead: Lead | None) -> float:
+    return 1.0 if lead is None else float(np.interp(lead.share, LEAD_TO_TRUST, (0, 1)))
+
+
+def need_of_teacher(lessons: Lessons, unlabelled_share: float) -> float:
+    """From 0 to 1: how far wrong or missing labels leave a student unable to do without it."""
+    noisiness = float(np.interp(_least_noise(lessons), NOISE_TO_HEED, (0, 1)))
+    return max(noisiness, min(unlabelled_share / UNLABELLED_TO_NEED_IT, 1))
+
+
+def _relabels(lessons: Lessons) -> bool:
+    return lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
+
+
+def _least_noise(lessons: Lessons) -> float:
+    return lessons.noise if _relabels(lessons) else (lessons.noise_interval or (0,))[0]
+
+
 def choose_auto(
-    lessons: Lessons, unlabelled_share: float, pretrained: bool = False, may_revise: bool = False
+    lessons: Lessons,
+    unlabelled_share: float,
+    pretrained: bool = False,
+    may_revise: bool = False,
+    lead: Lead | None = None,
+    has_looked: bool = True,
 ) -> Advice:
+    """The `lead` is the teacher's over this student, if that was measured. Unless it
+    `has_looked`, the lessons are the student's own."""
     classes = lessons.logits.shape[1]
     accuracy, finding = _judge_teacher(lessons)
-    relabel = lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
-    least_noise = lessons.noise if relabel else (lessons.noise_interval or (0,))[0]
-    noisiness = float(np.interp(least_noise, NOISE_TO_HEED, (0, 1)))
-    noisy = least_noise > NOISE_WORTH_RELABELLING
-    if pretrained:
-        # Such a student does better alone than with a teacher that misses the rarer classes,
-        # unless it needs the teacher for wrong or missing labels.
-        recall = min(lessons.mean_recall or accuracy, accuracy)
-        need = max(noisiness, min(unlabelled_share / UNLABELLED_TO_NEED_IT, 1))
-        shortfall = (1 - need) * (accuracy - recall)
+    relabel, need = _relabels(lessons), need_of_teacher(lessons, unlabelled_share)
+    noisiness = need_of_teacher(lessons, 0)
+    noisy = _least_noise(lessons) > NOISE_WORTH_RELABELLING
+    if lead:
+        finding += f" and, on a sample, {_lead_in_words(lead)}"
+    elif pretrained:
+        # With no student to set it beside, a teacher that misses the rarer classes counts as weak.
+        shortfall = (1 - need) * max(accuracy - (lessons.mean_recall or accuracy), 0)
         if shortfall > 0.01:
-            finding += f" ({recall:.0%} in the average class)"
+            finding += f" ({lessons.mean_recall:.0%} in the average class)"
         accuracy -= shortfall
-    skill = (classes * accuracy - 1) / (classes - 1)
-    trust = round(float(np.interp(skill, SKILL_TO_TRUST, (0, 1))), 1)
+    skill = float(np.interp((classes * accuracy - 1) / (classes - 1), SKILL_TO_TRUST, (0, 1)))
+    trust = round(skill * max(trust_by_lead(lead), need), 1) * has_looked
     share, feature_weight = (
         clean + noisiness * (wrong - clean)
         for clean, wrong in zip(
@@ -73,7 +96,9 @@ def choose_auto(
     )
     has_few_wrong = not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)
     revise = may_revise and not pretrained and has_few_wrong
-    reasons = [f"the teacher {finding}, so trust in it is {trust:.0%}"]
+    verdict = f"trust in it is {trust:.0%}" if trust else "the student is not taught from it"
+    reasons = [f"the teacher {finding}, so {verdict}"]
+    reasons = reasons if has_looked else ["the teacher saw no image, and is not taught from"]
     reasons.append(describe_labels(lessons))
     if lessons.suspect.any():
         reasons.append("suspects are relabelled" if relabel else "suspects keep their labels")
@@ -89,13 +114,10 @@ def choose_auto(
     )
 
 
-def is_hard_for_teacher(lessons: Lessons | None, labels_a_class: float) -> bool:
-    """Whether the images are unlike those of pretraining. Wrong labels are allowed for."""
-    if not lessons or lessons.near_chance or not lessons.mean_recall:
-        return False
-    most_noise = (lessons.noise_interval or (0, 0))[1]
-    return labels_a_class >= FEWEST_TO_JUDGE and lessons.mean_recall < HARD_RECALL * (
-        1 - most_noise
+def _lead_in_words(lead: Lead) -> str:
+    return (
+        f"gets {lead.teachers_errors:.0%} wrong where the untrained student's features "
+        f"get {lead.students_errors:.0%} wrong"
     )
 
 

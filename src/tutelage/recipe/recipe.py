@@ -84,8 +84,13 @@ class Recipe:
     optimizer: str
     learning_rate: float
     augment: str
+    least_crop: float
     mirror: bool
+    flip: float
+    turn: float
     seed: int
+    trials: tuple[str, ...] = ()
+    """What the quick trials showed and what followed from it, a sentence each."""
 
     @property
     def image_side(self) -> int:

@@ -3,9 +3,18 @@
 import math
 from dataclasses import dataclass, replace
 
-from tutelage.recipe.auto import is_hard_for_teacher
+import numpy as np
+
 from tutelage.recipe.efforts import EFFORTS
 from tutelage.recipe.overrides import as_asked
+from tutelage.recipe.probes import (
+    GENTLE_CROP,
+    NOTHING_PROBED,
+    USUAL_CROP,
+    Probes,
+    choose_views,
+    in_words,
+)
 from tutelage.recipe.recipe import Head, Recipe, Stage, TeacherChoice
 from tutelage.recipe.students import (
     LEAST_PRETRAINED_SIDE,
@@ -26,15 +35,14 @@ PHOTO_RATE, SMALL_IMAGE_RATE = 0.0008, 0.0005
 FROZEN_SHARE = 0.5
 """A pretrained student's first blocks suit most images, and take most of the time to train."""
 START_SHARE = 160 / 224
-"""The first stage's side, as a share of the last's. Its steps cost half as much."""
+"""The first stage's side, as a share of the last's. Its steps cost half as much. The gentler
+the crop, the nearer to 1 this share is, since small images would then lose what the crop spares."""
 LAST_STAGE = 0.2
 """The share of the steps that are at the shipped side, which the student must get used to."""
 GROWTH_WITH_CLASSES = 0.3
 """More classes take longer to tell apart: by this power, twice as long for ten times as many."""
 MOST_EPOCHS = 30
 """More passes over a small set only memorise it."""
-HARD_LENGTH = 1.25
-"""Images that are hard for the teacher get this many times the steps, as more is left to learn."""
 EPOCHS_FOR_SHIFTS = 10
 """Larger shifts slow learning down, and pay only in a run this long."""
 LOOSE_HEAD = Head("solved", rate_multiple=1, ridge=40, images=2048)
@@ -57,6 +65,7 @@ class Findings:
     unlabelled_share: float = 0.0
     has_handedness: bool = False
     lessons: Lessons | None = None
+    probes: Probes = NOTHING_PROBED
 
 
 @dataclass(frozen=True)
@@ -80,11 +89,10 @@ def resolve(
 ) -> Recipe:
     """The networks are chosen first, since the images are decoded for them."""
     student = student or choose_student(asked, findings.image_side)
-    labels_a_class = findings.samples * (1 - findings.unlabelled_share) / findings.classes
-    is_auto = student.is_pretrained and asked.curriculum == "auto"
-    is_hard = is_auto and is_hard_for_teacher(findings.lessons, labels_a_class)
+    probes = findings.probes
+    views = as_asked(choose_views(probes), asked)
     usual = (
-        _for_pretrained(asked, findings, student, is_hard)
+        _for_pretrained(asked, findings, student, views.least_crop)
         if student.is_pretrained
         else _from_scratch(asked)
     )
@@ -94,12 +102,10 @@ def resolve(
         findings.lessons,
         findings.unlabelled_share,
         student.is_pretrained,
-        is_hard,
         schedule.epochs,
+        probes,
     )
-    if is_hard:
-        why = "the images are hard for the teacher, so the student sees them whole, at full size"
-        teaching = replace(teaching, reason=f"{teaching.reason}; {why}")
+    augment = asked.augment or _augmentation(student.side, schedule.epochs)
     may_mirror = not findings.has_handedness and asked.augment != "none"
     return Recipe(
         teacher=teacher or TeacherChoice(),
@@ -113,9 +119,13 @@ def resolve(
         batch_size=schedule.batch_size,
         optimizer=schedule.optimizer,
         learning_rate=schedule.learning_rate,
-        augment=asked.augment or _augmentation(student.side, schedule.epochs, is_hard),
+        augment=augment,
+        least_crop=views.least_crop,
         mirror=may_mirror if asked.mirror is None else asked.mirror,
+        flip=views.flip,
+        turn=views.turn,
         seed=asked.seed,
+        trials=in_words(probes, views, teaching.objective.balance),
     )
 
 
@@ -125,18 +135,18 @@ def _from_scratch(asked: Settings) -> Schedule:
 
 
 def _for_pretrained(
-    asked: Settings, findings: Findings, student: StudentChoice, is_hard: bool
+    asked: Settings, findings: Findings, student: StudentChoice, least_crop: float
 ) -> Schedule:
     """Only `auto` goes in stages, so that every other curriculum is its control."""
     effort, is_staged = EFFORTS[asked.effort], asked.curriculum == "auto"
     samples = effort.samples * max(findings.classes / 10, 1) ** GROWTH_WITH_CLASSES
-    samples *= HARD_LENGTH if is_hard else 1
-    start = max(32 * round(START_SHARE * student.side / 32), LEAST_PRETRAINED_SIDE)
-    grows = is_staged and start < student.side and student.runs_at_other_sides and not is_hard
+    share = np.interp(least_crop, (USUAL_CROP, GENTLE_CROP), (START_SHARE, 1))
+    start = max(32 * round(share * student.side / 32), LEAST_PRETRAINED_SIDE)
+    grows = is_staged and start < student.side and student.runs_at_other_sides
     return Schedule(
         epochs=min(max(round(samples / findings.samples), effort.least_epochs), MOST_EPOCHS),
         batch_size=PRETRAINED_BATCH,
-        optimizer="adamw",
+        optimizer="adamw" if is_small(findings.image_side) else effort.photo_optimizer,
         learning_rate=SMALL_IMAGE_RATE if is_small(findings.image_side) else PHOTO_RATE,
         frozen=MOBILES[student.name].frozen if student.name in MOBILES else FROZEN_SHARE,
         solve_head=is_staged,
@@ -151,9 +161,7 @@ def _head(schedule: Schedule, student: StudentChoice, findings: Findings) -> Hea
     return replace(head, images=max(head.images, SOLVED_PER_CLASS * findings.classes))
 
 
-def _augmentation(side: int, epochs: int, is_hard: bool) -> str:
-    if is_hard:  # What marks a class may be small, and a crop would lose it.
-        return "relight"
+def _augmentation(side: int, epochs: int) -> str:
     if not is_small(side):
         return "crop"
     return "shift" if epochs >= EPOCHS_FOR_SHIFTS else "nudge"
@@ -165,6 +173,6 @@ def _stages(schedule: Schedule, samples: int, side: int) -> tuple[Stage, ...]:
         schedule.start_size or side,
     )
     early = 0 if start == side else min(round((1 - LAST_STAGE) * steps), steps - 1)
-    stages = [Stage(0, start, frozen=1)] if schedule.solve_head else []
+    stages = [Stage(0, side, frozen=1)] if schedule.solve_head else []
     stages += [Stage(early, start, schedule.frozen)] if early else []
     return (*stages, Stage(steps - early, side, schedule.frozen))

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from tutelage.recipe.efforts import EFFORTS
-from tutelage.recipe.teachers import teacher_name
+from tutelage.recipe.efforts import EFFORTS, teacher_name
 from tutelage.settings.settings import Settings
 
 LARGEST_SMALL_IMAGE = 64

@@ -7,6 +7,7 @@ from tutelage.curriculum.pacing import Temperatures
 from tutelage.curriculum.presets import CURRICULA, Curriculum
 from tutelage.recipe.auto import FEATURE_WEIGHT, choose_auto
 from tutelage.recipe.overrides import as_asked
+from tutelage.recipe.probes import NOTHING_PROBED, Probes
 from tutelage.recipe.recipe import Objective, TeachingRecipe
 from tutelage.settings.settings import Settings
 from tutelage.teacher.lessons import Lessons
@@ -30,16 +31,15 @@ def choose_teaching(
     lessons: Lessons | None,
     unlabelled_share: float,
     pretrained: bool,
-    is_hard: bool,
     epochs: int = 1,
+    probes: Probes = NOTHING_PROBED,
 ) -> TeachingRecipe:
-    """What was asked outranks `auto`, which outranks the preset.
-
-    Where the images are hard for the teacher, `is_hard`, rare classes would else go unanswered.
-    """
+    """What was asked outranks `auto`, which outranks the preset."""
     name, is_auto = asked.curriculum, asked.curriculum == "auto"
     smooths = pretrained and (asked.loss is None or (is_auto and asked.loss == "labels"))
-    usual = replace(TEXTBOOK, lift_rare=is_auto, smoothing=SMOOTHING * smooths, balance=is_hard)
+    usual = replace(
+        TEXTBOOK, lift_rare=is_auto, smoothing=SMOOTHING * smooths, balance=probes.balance
+    )
     if lessons is None or lessons.near_chance:
         why = "there is no teacher" if lessons is None else "the teacher is near chance"
         teaching = _decided(asked, usual, f"{name}: the labels alone, since {why}")
@@ -49,7 +49,9 @@ def choose_teaching(
     if not is_auto:
         return _decided(asked, usual, f"{name}, as asked")
     may_revise = epochs > 1 and asked.revise is not False
-    advice = choose_auto(lessons, unlabelled_share, pretrained, may_revise)
+    advice = choose_auto(
+        lessons, unlabelled_share, pretrained, may_revise, probes.lead, probes.teacher_looked
+    )
     chosen = as_asked(advice, asked)
     overruled = [key for key, value in vars(advice).items() if getattr(chosen, key) != value]
     reason = f"auto: {advice.reason}" + f"; but {', '.join(overruled)} as asked" * bool(overruled)

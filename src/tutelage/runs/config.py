@@ -26,7 +26,7 @@ def config_of(asked: Settings, recipe: Recipe) -> dict[str, Any]:
         "teacher_size": recipe.teacher.side,
         "glance_size": recipe.teacher.glance_side,
         "image_size": recipe.image_side,
-        "start_size": recipe.stages[0].image_side,
+        "start_size": next(stage.image_side for stage in recipe.stages if stage.steps),
         "frozen": recipe.stages[-1].frozen,
         "solve_head": recipe.head.start == "solved",
         "curriculum": teaching.preset,

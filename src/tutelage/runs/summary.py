@@ -58,7 +58,9 @@ class ModelFigures(TypedDict, total=False):
 class TeacherFigures(ModelFigures, total=False):
     glance_size: int
     close_looks: int
-    """Both only if it glanced first: at which side, and how many images it then saw at its own."""
+    """Both only after a glance: at which side, and how many images the teacher then saw."""
+    glance_model: str
+    """The untrained student that glanced. Without it, the glance was the teacher's own."""
     out_of_fold_accuracy: float | None
     near_chance: bool
     label_noise: float
@@ -85,6 +87,7 @@ class Confidence(TypedDict):
 
 class CurriculumTrace(TypedDict):
     reason: str
+    trials: NotRequired[list[str]]
     pool: list[float]
     temperature: list[float]
     image_side: list[int]

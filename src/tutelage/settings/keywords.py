@@ -31,7 +31,7 @@ class Keywords(TypedDict, total=False):
     teacher_size: int | None
     """The teacher's input side in pixels."""
     glance_size: int | None
-    """The teacher sees all images at this side, and only hard ones at its own. 0 for no glance."""
+    """The untrained student sees all images at this side, and the teacher only some. 0 for all."""
     text_teacher: str | PathLike[str] | None
     """The SigLIP model that reads class names: hf-hub:OWNER/NAME or a saved model's folder."""
     scorer: (
@@ -128,14 +128,20 @@ class Keywords(TypedDict, total=False):
     """How many passes to make over the training images."""
     batch_size: int | None
     """The most samples in a step, over all processes together."""
-    optimizer: Literal["muon", "adamw", "adam"] | None
-    """muon and adamw warm up and decay; adam keeps its rate."""
+    optimizer: Literal["muon", "muon-fine", "adamw", "adam"] | None
+    """muon-fine is muon for pretrained weights. All but adam warm up and decay."""
     learning_rate: float | None
     """The peak learning rate."""
     augment: Literal["none", "nudge", "shift", "crop", "relight"] | None
     """nudge moves an image by up to 1/32 of its side, and shift by 1/16. relight varies light."""
+    least_crop: float | None
+    """The least share of each side that --augment crop keeps."""
     mirror: bool | None
     """Train on mirror images too. By default, unless the classes have a left and a right."""
+    flip: float | None
+    """The share of the training images that are shown upside down, such as 0.5."""
+    turn: float | None
+    """The share of the training images that are shown with a quarter turn, such as 0.5."""
     seed: int | None
     """Fixes initial weights, order and augmentation. The splits do not depend on it."""
     device: str | None

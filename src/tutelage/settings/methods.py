@@ -3,6 +3,7 @@
 Settings and --help read the names alone, and the code is imported on first use.
 """
 
+import math
 from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -44,11 +45,17 @@ class OptimizerKind(NamedTuple):
     rate_from_scratch: float
     decays: bool
     """Whether the rate warms up and falls, and the weights decay."""
-    orthogonalises: bool = False
+    muon_rate_multiple: float = 0
+    """Muon's rate for the hidden convolutions, as a multiple of AdamW's. 0 leaves them to AdamW."""
+    muon_weight_decay: float = 0
+    """Behind batch norm, it keeps new weights small enough for their steps to count."""
+    largest_for_muon: float = math.inf
+    """A layer with more weights would take too long to orthogonalise."""
 
 
 OPTIMIZERS = {
-    "muon": OptimizerKind(0.01, decays=True, orthogonalises=True),
+    "muon": OptimizerKind(0.01, decays=True, muon_rate_multiple=3, muon_weight_decay=0.08),
+    "muon-fine": OptimizerKind(0.001, decays=True, muon_rate_multiple=12.5, largest_for_muon=1e6),
     "adamw": OptimizerKind(0.008, decays=True),
     "adam": OptimizerKind(0.001, decays=False),
 }

@@ -105,7 +105,7 @@ class Settings(BaseModel):
     glance_size: (
         Annotated[int, Field(ge=0, le=2048), AfterValidator(_no_glance_or_a_side)] | None
     ) = None
-    """The teacher sees all images at this side, and only hard ones at its own. 0 for no glance."""
+    """The untrained student sees all images at this side, and the teacher only some. 0 for all."""
     text_teacher: Place | None = None
     """The SigLIP model that reads class names: hf-hub:OWNER/NAME or a saved model's folder."""
     scorer: ScorerName = "loss"
@@ -167,13 +167,19 @@ class Settings(BaseModel):
     batch_size: Annotated[int, Field(ge=2)] | None = None
     """The most samples in a step, over all processes together."""
     optimizer: OptimizerName | None = None
-    """muon and adamw warm up and decay; adam keeps its rate."""
+    """muon-fine is muon for pretrained weights. All but adam warm up and decay."""
     learning_rate: Positive | None = None
     """The peak learning rate."""
     augment: AugmentationName | None = None
     """nudge moves an image by up to 1/32 of its side, and shift by 1/16. relight varies light."""
+    least_crop: Annotated[float, Field(ge=0.1, le=1)] | None = None
+    """The least share of each side that --augment crop keeps."""
     mirror: bool | None = None
     """Train on mirror images too. By default, unless the classes have a left and a right."""
+    flip: Share | None = None
+    """The share of the training images that are shown upside down, such as 0.5."""
+    turn: Share | None = None
+    """The share of the training images that are shown with a quarter turn, such as 0.5."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Fixes initial weights, order and augmentation. The splits do not depend on it."""
     device: str = "auto"

@@ -1,6 +1,6 @@
 """From any teacher's outputs to its lessons, fitted once and kept in the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
 from tutelage.teacher import fit
+from tutelage.teacher.head_inputs import all_in_one
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.own_head import HeadChoice, own_logits
 from tutelage.teacher.protocol import Outputs
@@ -24,13 +25,35 @@ def lessons_file(
     head: HeadChoice,
     world: World,
     trusted: Sequence[int] = (),
+    further: Mapping[str, Outputs | Path] | None = None,
 ) -> Path:
+    """The heads may read `further` outputs, or the features in a file of other lessons."""
+    others = further or {}
+
     def make() -> Lessons:
         logits = own_logits(features, splits.labels, splits.train, head)
         classes = head.classes if logits is None else logits.shape[1]
-        return fit.fit_lessons(features, splits, classes, world.device, logits, trusted)
+        tables = {
+            name: Lessons.load(it).features if isinstance(it, Path) else it
+            for name, it in others.items()
+        }
+        return fit.fit_lessons(features, splits, classes, world.device, logits, trusted, tables)
 
-    return _kept(digest(features.key, splits.key, head, list(trusted)), make, world)
+    keys = [it.name if isinstance(it, Path) else it.key for it in others.values()]
+    return _kept(digest(features.key, splits.key, head, list(trusted), *keys), make, world)
+
+
+def glanced_lessons_file(
+    outputs: Mapping[str, Rows], splits: Splits, classes: int, world: World, trusted: Sequence[int]
+) -> Path:
+    """From all of a small network's outputs together, since each alone tells too little."""
+
+    def make() -> Lessons:
+        features = all_in_one(outputs.values(), splits.train)
+        return fit.fit_lessons(features, splits, classes, world.device, trusted=trusted)
+
+    keys = (rows.key for rows in outputs.values())
+    return _kept(digest("glance", *keys, splits.key, classes, list(trusted)), make, world)
 
 
 def spread_lessons_file(features: Rows, splits: Splits, named: Named, world: World) -> Path:

@@ -27,6 +27,16 @@ def best_scale(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, 
     return math.exp(found.x), found.fun
 
 
+def sure_gain(before: Tensor, after: Tensor, least_evidence: float = 2) -> float:
+    """How far the mean of some samples' losses fell, or 0 if by under so many standard errors.
+
+    Among few labels, the best of several tries is mostly the luckiest.
+    """
+    gain = before - after
+    is_sure = len(gain) > 1 and gain.mean() > least_evidence * gain.std() / len(gain) ** 0.5
+    return float(gain.mean()) if is_sure else 0.0
+
+
 def mean_recall(predicted: Tensor, labels: Tensor) -> float:
     sizes = labels.bincount()
     right = labels[predicted == labels].bincount(minlength=len(sizes))

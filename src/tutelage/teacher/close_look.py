@@ -1,8 +1,11 @@
-"""After a glance at every image, which ones to look at closely, and the two looks as one."""
+"""After a glance at every sample, which ones the teacher sees, and what stands in for the rest."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from tutelage._runtime.blocks import blocks, by_rows
 from tutelage._runtime.digests import digest
@@ -10,30 +13,55 @@ from tutelage._runtime.rows import Rows
 from tutelage.teacher.lessons import Lessons
 
 
-def worth_a_close_look(lessons: Lessons, train: np.ndarray, sure: float = 0.7) -> np.ndarray:
-    """The rows that the teacher is unsure of, and the suspects among the `train` rows.
+def worth_a_close_look(glanced: Lessons, train: np.ndarray, count: int) -> np.ndarray:
+    """The `count` least sure of the `train` rows, any other row that is as unsure, and suspects.
 
-    Above a confidence of `sure`, a close look seldom changes the answer. A held-out label earns
-    no second look, which would flatter the teacher's accuracy.
+    Being wrong earns no look. The heads would learn from which rows were seen, and their
+    accuracy would flatter them. Suspects are too few for that, or else every row is seen.
     """
-    logits = lessons.logits
-    confidence = by_rows(lambda rows: logits[rows].softmax(1).amax(1), *logits.shape)
-    return np.union1d(np.flatnonzero(confidence < sure), train[lessons.suspect[train].numpy()])
+    logits = glanced.logits
+    if count >= len(train):
+        return np.arange(len(logits))
+    sureness = by_rows(lambda rows: logits[rows].log_softmax(1).amax(1), *logits.shape).numpy()
+    unsure = np.flatnonzero(sureness < np.sort(sureness[train])[count])
+    return np.union1d(unsure, train[glanced.suspect[train].numpy()]) if count else unsure
 
 
-class TwoLooks:
-    """The `close` features of some `rows`, and glances moved as those in `train` moved."""
+class FilledIn:
+    """The teacher's outputs for the `seen` rows. For the others, what the glance predicts of them.
 
-    def __init__(self, glances: Rows, rows: np.ndarray, close: Rows, train: np.ndarray) -> None:
-        self.shape, self.key = glances.shape, digest(glances.key, rows, close.key, train)
-        self._glances, self._close = glances, close
+    That prediction is a ridge regression on the seen rows of `train`.
+    """
+
+    def __init__(
+        self, glances: Tensor, seen: np.ndarray, outputs: Rows, train: np.ndarray, key: bytes
+    ) -> None:
+        """`key` follows the `glances`."""
+        self.shape: tuple[int, ...] = (len(glances), outputs.shape[1])
+        self.key = digest(key, seen, outputs.key, train)
+        self._glances, self._outputs, self._fitted = glances, outputs, np.intersect1d(seen, train)
         self._places = np.full(len(glances), -1)
-        self._places[rows] = np.arange(len(rows))
-        both = np.intersect1d(rows, train)
-        moves = (close[self._places[some]] - glances[some] for some in blocks(both, self.shape[1]))
-        self._shift = sum(move.sum(0) for move in moves) / max(len(both), 1)
+        self._places[seen] = np.arange(len(seen))
 
     def __getitem__(self, ids: Any) -> np.ndarray:
-        features, places = self._glances[ids] + self._shift, self._places[ids]
-        features[places >= 0] = self._close[places[places >= 0]]
-        return features
+        places = self._places[ids]
+        if (places >= 0).all():
+            return self._outputs[places].astype(np.float32)
+        values = (self._inputs(ids) @ self._weights).numpy()
+        values[places >= 0] = self._outputs[places[places >= 0]]
+        return values
+
+    def _inputs(self, ids: Any) -> Tensor:
+        return torch.nn.functional.pad(self._glances[ids].float(), (0, 1), value=1)
+
+    @cached_property
+    def _weights(self) -> Tensor:
+        width = self._glances.shape[1]
+        gram, sums = torch.zeros(width + 1, width + 1), torch.zeros(width + 1, self.shape[1])
+        for rows in blocks(self._fitted, self.shape[1]):
+            inputs = self._inputs(rows)
+            gram += inputs.T @ inputs
+            sums += inputs.T @ torch.from_numpy(self._outputs[self._places[rows]]).float()
+        # The glances have a variance of about 1, so this weighs as much as a sample a weight.
+        gram.diagonal()[:-1] += width
+        return torch.linalg.solve(gram, sums)

@@ -1,20 +1,27 @@
 """From a teacher's features to lessons: held-out logits, difficulty and a review of the labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import softshrink
+from torch.nn.functional import cross_entropy, softshrink
 
 from tutelage._runtime.blocks import blocks, by_rows, kept_on
 from tutelage.curriculum.scorers import odds_against, rarity, to_ranks
-from tutelage.data.splits import Splits, assign_folds
-from tutelage.teacher.calibration import best_scale, is_near_chance, mean_recall, sample_of
+from tutelage.data.splits import Splits, assign_folds, has_scarce_labels
+from tutelage.teacher.calibration import (
+    best_scale,
+    is_near_chance,
+    mean_recall,
+    sample_of,
+    sure_gain,
+)
 from tutelage.teacher.head import HeadFitter
+from tutelage.teacher.head_inputs import best_inputs, standardised
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
 from tutelage.teacher.noise_rate import NoiseRate
@@ -23,7 +30,7 @@ from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.steady_slips import find_steady_slips
 from tutelage.teacher.unseen import far_harder_splits
 
-VERSION = 17
+VERSION = 18
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 
 
@@ -34,18 +41,30 @@ def fit_lessons(
     device: torch.device,
     logits: Tensor | None = None,
     trusted: Sequence[int] = (),
+    further: Mapping[str, Any] | None = None,
+    labels_to_rescale: int = 200,
 ) -> Lessons:
     """Only the training rows shape the teacher. Given `logits` are used in place of a head.
 
     The samples of a group share a fold, and are not each other's neighbours. The label of a
-    `trusted` row is never doubted, and in training its logits follow it.
+    `trusted` row is never doubted, and in training its logits follow it. The heads read `further`
+    features too, by name, if that helps. Features that are a tensor are standardised already.
+
+    With far fewer labels than `labels_to_rescale`, a head cannot learn which features matter, and
+    does best with the sizes that the teacher gave them.
     """
     labels, groups, train = splits.labels, splits.groups, splits.train
     labelled = train[labels[train] >= 0]
     folds = np.full(len(labels), -1)
     if len(labelled):
         folds[labelled] = assign_folds(labels[labelled], groups[labelled])
-    features = standardised(raw_features, train)
+    evenness = labels_to_rescale / (labels_to_rescale + len(labelled)) if len(labelled) else 0
+
+    def prepared(raw: Any) -> Tensor:
+        return raw if torch.is_tensor(raw) else standardised(raw, train, evenness)
+
+    features = prepared(raw_features)
+    reads: tuple[str, ...] = ()
     neighbours = find_neighbours(features, train, groups, device)
     given, rows = torch.from_numpy(labels), torch.from_numpy(labelled)
     fitter = HeadFitter(kept_on(device, features), given, torch.from_numpy(folds), classes, device)
@@ -55,6 +74,9 @@ def fit_lessons(
     sizes = given[rows].bincount(minlength=classes).clamp(min=1)
     balance, prior = sizes[given].rsqrt(), sizes.log() / 2 * fits_head
     if logits is None:
+        tables = {name: prepared(raw) for name, raw in (further or {}).items()}
+        inputs, reads = best_inputs(fitter, tables, train, balance)
+        fitter = replace(fitter, features=kept_on(device, inputs))
         logits = fitter.held_out_logits(rows, balance)
     answers = predicted(logits)[judged]
     accuracy = (answers == given[judged]).float().mean().item() if len(judged) else None
@@ -107,6 +129,7 @@ def fit_lessons(
         relabelling_pays=relabelling_pays,
         unchecked=len(rows) - len(judged),
         unseen_accuracy=min((share for _, share in harder), default=None),
+        reads=reads,
     )
 
 
@@ -123,10 +146,13 @@ def _refitted(
 ) -> tuple[Tensor, LabelReview]:
     """With each label weighted by the trust in it. Below `least_noise`, that changes nothing.
 
+    Among scarce labels, doubt that may be mere luck would cost a class too much of what it has.
+
     People's mistakes gather at a border and move it, but hardly move a class's mean. So a head
     made of class means is blended in: `means_share` holds two noise rates, and its share at each.
     """
-    if (noise := reviewer.overall(rates).best) <= least_noise:
+    fewest, noise, _ = reviewer.overall(rates)
+    if noise <= least_noise or (fewest == 0 and has_scarce_labels(fitter.labels[rows].numpy())):
         return logits, review
     logits = fitter.held_out_logits(rows, balance * (1 - review.suspicion) ** 2)
     review = reviewer.review(logits, rates, calibrated=True)
@@ -134,22 +160,6 @@ def _refitted(
         rows, balance, by_means=True
     )
     return logits.lerp_(by_means, float(np.interp(noise, *means_share))), review
-
-
-def standardised(raw: Any, train: np.ndarray) -> Tensor:
-    count, width = raw.shape
-    moments = np.zeros((2, width))
-    for rows in blocks(train, width):
-        block = raw[rows].astype(np.float64)
-        moments += block.sum(0), np.square(block).sum(0)
-    mean, mean_square = moments / len(train)
-    variance = np.maximum(mean_square - mean**2, 0)
-    spread = np.sqrt(variance + 1e-4 * variance.mean() + 1e-30)
-
-    def scale(rows: Tensor) -> Tensor:
-        return torch.from_numpy((raw[rows.numpy()] - mean) / spread).clamp(-30, 30).half()
-
-    return by_rows(scale, count, width)
 
 
 def _with_votes(
@@ -161,17 +171,17 @@ def _with_votes(
     weights: Tensor,
     tried: Sequence[float] = (0.0, 0.25, 0.5),
 ) -> Tensor:
-    """Blend in the neighbours, by whichever `tried` weight gives the best held-out likelihood."""
+    """Blend in the neighbours, by whichever `tried` weight surely raises held-out likelihood."""
     some = sample_of(judged, logits.shape[1])
-    fits = {
-        weight: best_scale(
-            blend_votes(logits, neighbours, some, beliefs, weight), labels[some], weights[some]
-        )
-        for weight in tried
-    }
-    best = min(fits, key=lambda weight: fits[weight][1])
+    scales, losses = {}, {}
+    for weight in tried:
+        blend = blend_votes(logits, neighbours, some, beliefs, weight)
+        scales[weight], _ = best_scale(blend, labels[some], weights[some])
+        each = cross_entropy(scales[weight] * blend, labels[some], reduction="none")
+        losses[weight] = weights[some] * each
+    best = max(tried, key=lambda weight: sure_gain(losses[tried[0]], losses[weight]))
     return by_rows(
-        lambda rows: fits[best][0] * blend_votes(logits, neighbours, rows, beliefs, best),
+        lambda rows: scales[best] * blend_votes(logits, neighbours, rows, beliefs, best),
         *logits.shape,
     )
 

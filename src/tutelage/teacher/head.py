@@ -1,8 +1,9 @@
-"""Linear heads on frozen features: one for each fold, all fitted at once."""
+"""Linear heads on frozen features, fitted at once: one without each fold, and one on every row."""
 
 import itertools
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,6 +13,8 @@ from tutelage._runtime.devices import send
 from tutelage._runtime.progress import progress
 from tutelage.data.hold_out import FOLDS
 from tutelage.teacher.calibration import best_scale, sample_of
+
+HEADS = FOLDS + 1
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,15 @@ class HeadFitter:
     device: torch.device
     penalties: tuple[float, ...] = (1e-1, 1e-2, 1e-3, 1e-4)
     """L2 penalties, tried from the strongest until held-out likelihood stops improving."""
-    iterations: int = 20
-    """Of each fit. It starts from the last penalty's heads, and so needs few."""
+    iterations: tuple[tuple[int, int], tuple[int, int]] = ((100, 400), (80, 20))
+    """Two numbers of rows, and a fit's iterations at each. It starts from the last penalty's heads.
+    Few rows are soon told apart, and the widest margin between them takes longer to find."""
     most_classes_to_iterate: int = 200
     """With more, class means in whitened features do nearly as well, in a tenth of the time."""
 
     def held_out_logits(self, rows: Tensor, weights: Tensor, by_means: bool = False) -> Tensor:
-        """Fit on weighted rows. A row in a fold gets that fold's head; others get their mean."""
-        heads = torch.zeros(self.features.shape[1] + 1, self.classes, FOLDS, device=self.device)
+        """Fit on weighted rows. A row in a fold gets that fold's head; others get the last."""
+        heads = torch.zeros(self.features.shape[1] + 1, self.classes, HEADS, device=self.device)
         judged = sample_of(rows[self.folds[rows] >= 0], self.classes)
         best = (torch.inf, heads)
         fit = self._solve if by_means or self.classes > self.most_classes_to_iterate else self._fit
@@ -48,7 +52,7 @@ class HeadFitter:
 
     @property
     def _width(self) -> int:
-        return self.features.shape[1] + self.classes * FOLDS
+        return self.features.shape[1] + self.classes * HEADS
 
     def _inputs(self, rows: Tensor) -> Tensor:
         return send(
@@ -58,16 +62,16 @@ class HeadFitter:
     def _logits(self, heads: Tensor, rows: Tensor) -> Tensor:
         logits = torch.empty(len(rows), self.classes)
         for fold in self.folds[rows].unique().tolist():
-            own, head = self.folds[rows] == fold, heads.mean(2) if fold < 0 else heads[:, :, fold]
+            own, head = self.folds[rows] == fold, heads[:, :, fold]
             logits[own] = torch.addmm(head[-1], self._inputs(rows[own]), head[:-1]).cpu()
         return logits
 
     def _solve(self, start: Tensor, rows: Tensor, weights: Tensor, penalty: float) -> Tensor:
         """Linear discriminants, with the covariance shrunk towards the identity."""
         width = self.features.shape[1]
-        sizes = start.new_zeros(FOLDS + 1, self.classes)
-        sums = start.new_zeros(FOLDS + 1, self.classes, width)
-        squares = start.new_zeros(FOLDS + 1, width, width)
+        sizes = start.new_zeros(HEADS, self.classes)
+        sums = start.new_zeros(HEADS, self.classes, width)
+        squares = start.new_zeros(HEADS, width, width)
         for fold in range(-1, FOLDS):
             for some in blocks(rows[self.folds[rows] == fold], width):
                 inputs = self._inputs(some)
@@ -76,8 +80,10 @@ class HeadFitter:
                 sums[fold].index_add_(0, labels, inputs * shares[:, None])
                 squares[fold] += (inputs * shares[:, None]).T @ inputs
         heads = torch.empty_like(start)
-        for fold in range(FOLDS):
-            size, total, square = (part.sum(0) - part[fold] for part in (sizes, sums, squares))
+        for fold in range(HEADS):
+            size, total, square = (
+                part.sum(0) - (fold < FOLDS) * part[fold] for part in (sizes, sums, squares)
+            )
             means = total / size.clamp(min=1e-6)[:, None]
             covariance = (square - means.T @ total) / size.sum()
             covariance.diagonal().add_(10 * penalty**0.5 * covariance.diagonal().mean() + 1e-6)
@@ -87,10 +93,11 @@ class HeadFitter:
 
     @torch.enable_grad()
     def _fit(self, start: Tensor, rows: Tensor, weights: Tensor, penalty: float) -> Tensor:
-        """A fixed number of L-BFGS passes, so time is linear in the number of rows."""
+        """A bounded number of L-BFGS passes, so time is linear in the number of rows."""
         heads = start.clone().requires_grad_()
+        iterations = round(np.interp(len(rows), *self.iterations))
         optimizer = torch.optim.LBFGS(
-            [heads], max_iter=self.iterations, history_size=8, line_search_fn="strong_wolfe"
+            [heads], max_iter=iterations, history_size=8, line_search_fn="strong_wolfe"
         )
         shares = weights / weights[rows].sum()
 
@@ -107,8 +114,8 @@ class HeadFitter:
         return heads.detach()
 
     def _loss(self, heads: Tensor, rows: Tensor, shares: Tensor) -> Tensor:
-        labels = send(self.labels[rows, None], self.device).expand(-1, FOLDS)
+        labels = send(self.labels[rows, None], self.device).expand(-1, HEADS)
         logits = torch.addmm(heads[-1].flatten(), self._inputs(rows), heads[:-1].flatten(1))
-        losses = F.cross_entropy(logits.view(len(rows), -1, FOLDS), labels, reduction="none")
-        counted = (self.folds[rows, None] != torch.arange(FOLDS)) * shares[rows, None]
+        losses = F.cross_entropy(logits.view(len(rows), -1, HEADS), labels, reduction="none")
+        counted = (self.folds[rows, None] != torch.arange(HEADS)) * shares[rows, None]
         return (losses * send(counted, self.device)).sum()

@@ -10,8 +10,8 @@ from torch import Tensor
 from tutelage._runtime.tensor_file import read_tensors, write_tensors
 from tutelage.errors import UserError
 
-FORMAT = 2
-"""Format 1 lacks only fields that have a default."""
+FORMAT = 3
+"""Earlier formats lack only fields that have a default."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,8 @@ class Lessons:
     """Only if it is far below `accuracy`: the teacher's accuracy outside the training samples."""
     identities: Tensor | None = None
     """(N, 2) a digest of each item's input, and the item's own label, to notice a reordering."""
+    reads: tuple[str, ...] = ()
+    """What the heads read beside `features`, in words."""
 
     def __len__(self) -> int:
         return len(self.logits)

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 FEATURES = "features"
 """The output that every teacher has. A classifier's logits serve as its features too."""
+POOLED = "pooled"
+"""An output that some have: statistics of their inner layers over the places of a sample."""
 
 
 class RowLayout(NamedTuple):

@@ -10,8 +10,9 @@ from torch import Tensor
 from tutelage._runtime.blocks import by_rows, kept_on
 from tutelage.data.splits import Splits, assign_folds
 from tutelage.teacher.calibration import sample_of
-from tutelage.teacher.fit import fit_lessons, standardised
+from tutelage.teacher.fit import fit_lessons
 from tutelage.teacher.head import HeadFitter
+from tutelage.teacher.head_inputs import standardised
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.review import predicted
 from tutelage.teacher.self_training import with_clusters

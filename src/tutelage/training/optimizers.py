@@ -61,11 +61,7 @@ class Tuning:
     decay_from: float = 0.15
     """In runs this short, a long linear fall to 0 ends better than a long plateau."""
     weight_decay: float = 0.01
-    muon_rate_multiple: float = 3
-    """Muon's updates have a fixed norm, which is smaller than AdamW's at the same rate."""
     muon_momentum: float = 0.88
-    muon_weight_decay: float = 0.08
-    """Behind batch norm, the decay keeps the weights small enough for their steps to count."""
 
 
 class Optimizers:
@@ -80,11 +76,13 @@ class Optimizers:
         tuning: Tuning = Tuning(),
     ) -> None:
         self.tuning = tuning
-        self.decays, multiples = OPTIMIZERS[name].decays, rate_multiples or {}
+        kind = OPTIMIZERS[name]
+        self.decays, multiples = kind.decays, rate_multiples or {}
         groups: dict[tuple[float, float], list[Tensor]] = {}
         convolutions = []
         for weight in (weight for weight in model.parameters() if weight.requires_grad):
-            if OPTIMIZERS[name].orthogonalises and weight.ndim == 4 and weight.shape[1] > 3:
+            is_hidden = weight.ndim == 4 and weight.shape[1] > 3
+            if kind.muon_rate_multiple and is_hidden and weight.numel() < kind.largest_for_muon:
                 convolutions.append(weight)
             else:
                 decay = tuning.weight_decay if self.decays and weight.ndim > 1 else 0.0
@@ -99,8 +97,8 @@ class Optimizers:
             self.parts.append(
                 Muon(
                     convolutions,
-                    tuning.muon_rate_multiple * rate,
-                    tuning.muon_weight_decay,
+                    kind.muon_rate_multiple * rate,
+                    kind.muon_weight_decay,
                     tuning.muon_momentum,
                 )
             )

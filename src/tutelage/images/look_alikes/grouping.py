@@ -25,31 +25,37 @@ from tutelage.images.look_alikes import palette
 from tutelage.images.look_alikes.near_copies import FEWEST_IMAGES, find_near_copies, shrunk
 from tutelage.images.look_alikes.same_thing import find_same_things
 from tutelage.images.look_alikes.spreads import class_spreads
-from tutelage.teacher.fit import standardised
+from tutelage.teacher.head_inputs import condensed, standardised
 
-VERSION = 5
+VERSION = 6
 """Part of the key of cached groups."""
 NARROWEST_FEATURES = 32
 """A few numbers, such as a classifier's logits, do not tell one thing from another."""
+DIRECTIONS_OF_A_STUDENT = 96
+"""Its lesser directions change from shot to shot. Without them, it groups as a teacher does."""
 
 
-def group_images(images: ImageSet, features: Rows | None) -> Groups:
+def group_images(images: ImageSet, features: Rows | None, by_student: bool = False) -> Groups:
     features = features if features and features.shape[1] >= NARROWEST_FEATURES else None
     side = min(images.views)
-    key = digest(VERSION, images.fingerprint, side, features and features.key)
+    key = digest(VERSION, images.fingerprint, side, features and features.key, by_student)
 
     def make(file: Path) -> None:
         say("Looking for near-copies, and for several photos of the same thing")
-        file.write_bytes(safetensors.numpy.save(_group(images, side, features)._asdict()))
+        file.write_bytes(
+            safetensors.numpy.save(_group(images, side, features, by_student)._asdict())
+        )
 
     file = cached(cache_folder() / "groups" / f"{key.hex()}.safetensors", make)
     return Groups(**safetensors.numpy.load(file.read_bytes()))
 
 
-def _group(images: ImageSet, side: int, raw_features: Rows | None) -> Groups:
+def _group(images: ImageSet, side: int, raw_features: Rows | None, by_student: bool) -> Groups:
     splits, labels, exact = images.given_splits, images.labels, copy_groups(images.digests)
     pixels, train = images.views[side], np.flatnonzero(splits == "train")
     features = standardised(raw_features, train) if raw_features else None
+    if by_student and features is not None:
+        features = condensed([features], train, DIRECTIONS_OF_A_STUDENT)
 
     def joined(*lists: np.ndarray) -> np.ndarray:
         pairs = np.concatenate(lists)

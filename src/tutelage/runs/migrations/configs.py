@@ -4,11 +4,14 @@ from typing import Any
 
 from tutelage.settings.settings import Settings
 
+VIEWS_OF_EARLIER_RUNS = {"least_crop": 0.65, "flip": 0.0, "turn": 0.0}
+
 
 def whole_config(stored: dict[str, Any]) -> dict[str, Any]:
     """A run's config repeats the run, even if it was written before these settings existed."""
     is_pretrained = stored.get("student") not in ("vanilla", "tiny", "small")
     earlier = {"solve_head": False, "smoothing": 0.0, "balance": 0.0, "frozen": 0.3 * is_pretrained}
+    earlier |= VIEWS_OF_EARLIER_RUNS
     return earlier | {"start_size": stored.get("image_size"), "glance_size": 0} | stored
 
 

@@ -9,6 +9,7 @@ from tutelage.recipe.recipe import Head, Recipe
 from tutelage.recipe.resolve import Findings, resolve
 from tutelage.runs.config import networks_of
 from tutelage.runs.folder import Run
+from tutelage.runs.migrations.configs import VIEWS_OF_EARLIER_RUNS
 from tutelage.settings.settings import parse_settings
 
 
@@ -18,7 +19,8 @@ def whole_recipe(stored: dict[str, Any], config: dict[str, Any]) -> dict[str, An
     head = Head("zero", 2) if student.is_pretrained else Head("random")
     if config["solve_head"]:
         head = Head("solved", 1, 40, 2048) if student.side > 96 else Head("solved", 2, 1, 2048)
-    decided = {"teacher": asdict(teacher), "head": asdict(head)}
+    decided: dict[str, Any] = {"teacher": asdict(teacher), "head": asdict(head)}
+    decided |= VIEWS_OF_EARLIER_RUNS
     return decided | {"freezes_wide_filters": config["frozen"] > 0} | stored
 
 

@@ -1,0 +1,117 @@
+"""What quick trials on the untrained student showed, and the views and balance that follow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tutelage.teacher.lead import Lead
+
+USUAL_CROP, GENTLE_CROP = 0.65, 0.88
+"""The least share of each side that a crop keeps."""
+STEADY_TO_CROP = (0.72, 0.88)
+STEADY_TO_REORIENT = (0.7, 0.8)
+"""Between these steadinesses, a change comes into full use."""
+CHANGES = {"crop": "cropped", "flip": "upside down", "turn": "given a quarter turn"}
+
+
+@dataclass(frozen=True)
+class Probes:
+    steadiness: Mapping[str, float] = field(default_factory=dict)
+    """For each of `CHANGES` that was tried: how much of a head's answers it leaves, up to 1."""
+    confusing: frozenset[str] = frozenset()
+    """The changes that turn one class into another."""
+    balance: float = 0.0
+    lead: Lead | None = None
+    teacher_looked: bool = True
+
+
+NOTHING_PROBED = Probes()
+
+
+@dataclass(frozen=True)
+class Views:
+    """The fields are the settings of the same names."""
+
+    least_crop: float
+    flip: float
+    turn: float
+
+
+def choose_views(probes: Probes) -> Views:
+    crop = np.interp(probes.steadiness.get("crop", 1), STEADY_TO_CROP, (GENTLE_CROP, USUAL_CROP))
+    flip, turn = (
+        0.0 if name in probes.confusing else share_to_reorient(probes.steadiness.get(name, 0))
+        for name in ("flip", "turn")
+    )
+    return Views(round(float(crop), 2), flip, turn)
+
+
+def steadiness_of(before: Tensor, after: Tensor, labels: Tensor) -> float:
+    """From the logits of some images and of their changed copies.
+
+    It is the less of two figures: the correlation of their probabilities, and the share of the
+    right class's lead in the logits that remains.
+    """
+
+    def centred(values: Tensor) -> Tensor:
+        return values - values.mean(0) - values.mean(1, True) + values.mean()
+
+    first, second = (centred(logits.softmax(1)).flatten() for logits in (before, after))
+    had, has = (float(centred(it).gather(1, labels[:, None]).mean()) for it in (before, after))
+    kept = has / had if had > 0 else 0
+    return round(max(min(float(torch.cosine_similarity(first, second, 0)), kept), 0), 2)
+
+
+def share_to_reorient(steadiness: float) -> float:
+    return round(float(np.interp(steadiness, STEADY_TO_REORIENT, (0, 0.5))), 1)
+
+
+def affordable_balance(logits: Tensor, sizes: Tensor, most_loss: float = 0.005) -> float:
+    """The balance with the best mean recall that costs at most `most_loss` of accuracy.
+
+    Both are expected values under the calibrated `logits`, which vary far less than counts do.
+    Mean recall must gain more than that limit, or it is not worth changing what is maximised.
+    """
+    chances, shift = logits.softmax(1), sizes.clamp(min=1).log()
+    shares = chances.mean(0)
+    weights = torch.stack([torch.ones_like(shares), 1 / (len(shares) * shares + 1e-9)])
+
+    def figures(balance: float) -> Tensor:
+        answers = (logits - balance * shift).argmax(1)
+        return (weights[:, answers] * chances[torch.arange(len(answers)), answers]).mean(1)
+
+    changes = {step / 10: (figures(step / 10) - figures(0)).tolist() for step in range(11)}
+    gains = {it: recall for it, (accuracy, recall) in changes.items() if accuracy >= -most_loss}
+    best = max(gains, key=gains.__getitem__)
+    return best if gains[best] > most_loss else 0.0
+
+
+def in_words(probes: Probes, views: Views, balance: float) -> tuple[str, ...]:
+    outcomes = {
+        "crop": f"a crop keeps at least {views.least_crop:.0%} of each side",
+        "flip": _shown_so(views.flip),
+        "turn": _shown_so(views.turn),
+    }
+    sentences = [
+        f"When images are {CHANGES[name]}, "
+        + (
+            "one class passes for another"
+            if name in probes.confusing
+            else f"{steadiness:.0%} of what tells the classes apart remains"
+        )
+        + f", so {outcomes[name]}."
+        for name, steadiness in probes.steadiness.items()
+    ]
+    if balance and balance == probes.balance:
+        sentences.append(
+            f"Rare classes are favoured with --balance {balance}, which should cost under half "
+            "a point of accuracy. Give 0 for accuracy alone, or 1 to count all classes the same."
+        )
+    return tuple(sentences)
+
+
+def _shown_so(share: float) -> str:
+    return f"{share:.0%} are shown that way" if share else "none is shown that way"
