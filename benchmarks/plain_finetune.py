@@ -4,6 +4,7 @@
 
 A head solved on the frozen network, then AdamW with label smoothing on crops of 160 px, with the
 first 30% of the blocks frozen. It is tested at 224 px, and prints its accuracy and mean recall.
+Small images get Tutelage's network for them, at 128 px throughout and with a gentler crop.
 """
 
 import csv
@@ -18,12 +19,13 @@ import torch.nn.functional as F
 from PIL import Image
 
 MODEL, SIDE, TRAIN_SIDE, BATCH_SIZE = "mobilenetv4_conv_small.e2400_r224_in1k", 224, 160, 32
+STORED, LEAST_CROP = SIDE, 0.65
 
 
 def load(rows):
     def read(path):
         with Image.open(path) as image:
-            return np.asarray(image.convert("RGB").resize((SIDE, SIDE), Image.BICUBIC))
+            return np.asarray(image.convert("RGB").resize((STORED, STORED), Image.BICUBIC))
 
     pixels = torch.from_numpy(np.stack([read(row["path"]) for row in rows])).permute(0, 3, 1, 2)
     return pixels, torch.tensor([classes.index(row["label"]) for row in rows])
@@ -35,8 +37,8 @@ def normalised(pixels):
 
 
 def cropped(image):
-    height, width = rng.integers(round(0.65 * SIDE), SIDE + 1, 2)
-    top, left = rng.integers(SIDE - height + 1), rng.integers(SIDE - width + 1)
+    height, width = rng.integers(round(LEAST_CROP * STORED), STORED + 1, 2)
+    top, left = rng.integers(STORED - height + 1), rng.integers(STORED - width + 1)
     window = image[None, :, top : top + height, left : left + width]
     window = F.interpolate(window, TRAIN_SIDE, mode="bilinear", antialias=True)
     return window.flip(3) if rng.random() < 0.5 else window
@@ -48,6 +50,9 @@ torch.manual_seed(seed)
 rng = np.random.default_rng(seed)
 with open(manifest) as file:  # noqa: PTH123
     rows = list(csv.DictReader(file))
+if (side := max(Image.open(rows[0]["path"]).size)) <= 32:
+    MODEL, SIDE, TRAIN_SIDE = "mobilenetv3_small_100.lamb_in1k", 128, 128
+    STORED, LEAST_CROP = side, 0.9
 classes = sorted({row["label"] for row in rows})
 (pixels, labels), (tests, truth) = (
     load([row for row in rows if row["split"] == split]) for split in ("train", "test")
@@ -99,5 +104,6 @@ while (done := (time.process_time() - began) / (end - began)) < 1:
     optimizer.zero_grad()
 
 with torch.no_grad():
-    right = torch.cat([model.eval()(normalised(x)).argmax(1) for x in tests.split(32)]) == truth
+    batches = (F.interpolate(x, SIDE, mode="bilinear") for x in tests.split(32))
+    right = torch.cat([model.eval()(normalised(x)).argmax(1) for x in batches]) == truth
 print(right.float().mean().item(), (truth.bincount(right) / truth.bincount()).nanmean().item())

@@ -71,12 +71,9 @@ def test_the_baseline_lacks_only_the_teacher_and_the_verdict_names_what_differs(
     options = quick | {"student": student, "epochs": 1, "arms": "baseline,auto", "workers": 1}
     output = cli("compare", colours, out=tmp_path, seeds=2, **options)[1]
     differences = output.partition("They differ in")[2]
-    assert re.findall(r"(\w+) \(", differences) == [
-        "temperature",
-        "loss",
-        "alpha",
-        "feature_weight",
-    ]
+    # A random teacher is no better than a pretrained student, so its features get no weight.
+    weights = ["feature_weight"] * (student == "tiny")
+    assert re.findall(r"(\w+) \(", differences) == ["temperature", "loss", "alpha", *weights]
     assert "loss (kd, not labels)" in differences
     baseline = json.loads((tmp_path / "compare.json").read_text())["arms"]["baseline"]
     assert baseline["settings"]["lift_rare"] and not baseline["uses_teacher"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from tutelage.images.augment import shift, to_input
+from tutelage.images.augment import reoriented, shift, to_input
 from tutelage.settings.methods import AUGMENTATIONS, load_method
 
 PIXELS = torch.from_numpy(np.random.default_rng(0).integers(256, size=(2, 32, 32, 3), dtype="u1"))
@@ -24,3 +24,11 @@ def test_a_shift_reflects_at_the_edges():
     found = shift(PIXELS, MIRRORED, np.array([[0, 0.99, 0, 0]] * 2), 32)
     padded = torch.nn.functional.pad(to_input(PIXELS), (2, 2, 2, 2), "reflect")
     assert torch.equal(found[0], padded[0, :, :32, 4:])
+
+
+def test_only_the_marked_images_are_flipped_or_turned():
+    plain = to_input(PIXELS)
+    found = reoriented(plain.clone(), MIRRORED, ~MIRRORED)
+    assert torch.equal(found[0], plain[0].rot90(1, (1, 2))) and torch.equal(
+        found[1], plain[1].flip(1)
+    )

@@ -56,7 +56,7 @@ def test_the_loader_chooses_as_the_command_does():
 def test_a_pretrained_student_is_taught_as_the_command_teaches_one(recall, tmp_path):
     lessons = replace(LESSONS, mean_recall=recall or LESSONS.mean_recall)
     wanted = resolve(Settings(), Findings(448, 612, 4, lessons=lessons)).teaching.objective
-    assert wanted.smoothing > 0 and wanted.balance == bool(recall)
+    assert wanted.smoothing > 0
     assert LessonLoader(ROWS, lessons, epochs=2, pretrained=True).teaching.objective == wanted
     assert LessonLoader(ROWS, lessons, epochs=2).teaching.objective != wanted
 

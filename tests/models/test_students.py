@@ -31,7 +31,7 @@ def test_the_default_photo_student_learns_in_its_stages(quick, tmp_path):
     run = tutelage.distill(photos, tmp_path / "run", **quick | {"student": "auto", "epochs": 4})
     summary = run.summary
     assert summary["student"]["name"] == EFFORTS["medium"].photo_student
-    assert [stage["image_side"] for stage in summary["curriculum"]["stages"]] == [96, 96, 128]
+    assert [stage["image_side"] for stage in summary["curriculum"]["stages"]] == [128, 96, 128]
     assert summary["held_out"] == "test" and summary["student"]["accuracy"] > 0.9
 
 

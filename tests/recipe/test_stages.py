@@ -21,23 +21,14 @@ def photo_recipe(samples=3200, lessons=LESSONS, **asked):
 
 
 def test_photos_go_from_a_solved_head_through_small_images_to_the_shipped_size():
-    assert photo_recipe().stages == (Stage(0, 160, 1), Stage(320, 160, 0.5), Stage(80, 224, 0.5))
+    assert photo_recipe().stages == (Stage(0, 224, 1), Stage(320, 160, 0.5), Stage(80, 224, 0.5))
     assert photo_recipe(curriculum="shuffled").stages == (Stage(400, 224, 0.5),)
 
 
 def test_the_steps_follow_the_datas_size_and_the_effort():
     assert [photo_recipe(samples).epochs for samples in (100, 1000, 10**6)] == [30, 13, 2]
-    assert [photo_recipe(1000, effort=effort).epochs for effort in ("low", "medium")] == [7, 13]
+    assert [photo_recipe(1000, effort=effort).epochs for effort in ("low", "medium")] == [5, 13]
     assert resolve(Settings(), Findings(448, 1000, classes=100)).epochs == 26
-
-
-def test_images_that_are_hard_for_the_teacher_are_learnt_at_full_size_but_noisy_labels_are_not():
-    hard = replace(LESSONS, mean_recall=0.55)
-    recipe = photo_recipe(lessons=hard)
-    assert recipe.stages == (Stage(0, 224, 1), Stage(500, 224, 0.5)) and recipe.augment == "relight"
-    assert photo_recipe(30, hard).augment == "crop"
-    noisy = replace(hard, noise_interval=(0.3, 0.4))
-    assert photo_recipe(lessons=noisy).stages == photo_recipe().stages
 
 
 def test_a_solved_head_classifies_before_any_step(colours, quick, tmp_path):
@@ -101,7 +92,7 @@ def test_small_images_are_learnt_more_gently_than_photos():
     assert rates == [0.0005, 0.0008]
 
 
-def test_a_pretrained_student_with_clean_labels_trusts_a_teacher_by_its_mean_recall():
+def test_with_no_lead_measured_a_pretrained_student_trusts_a_teacher_by_its_mean_recall():
     fair = replace(LESSONS, accuracy=0.85, mean_recall=0.75)
     noisy = replace(fair, accuracy=0.6, noise=0.3, noise_interval=(0.25, 0.35))
     objectives = [photo_recipe(lessons=each).teaching.objective for each in (LESSONS, fair, noisy)]

@@ -26,8 +26,14 @@ def distill(garments, quick, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"start_size": 24, "augment": "relight", "smoothing": 0.1, "balance": 0.5},
-        {"student": "resnet18.a1_in1k", "image_size": 64, "augment": "crop"},
+        {
+            "start_size": 24,
+            "augment": "relight",
+            "smoothing": 0.1,
+            "balance": 0.5,
+            "glance_size": 28,
+        },
+        {"student": "resnet18.a1_in1k", "image_size": 64, "augment": "crop", "flip": 0.1},
         {"scorer": "karakose", "teacher_epochs": 1, "curriculum": "self-paced", "loss": "dkd"},
     ],
 )

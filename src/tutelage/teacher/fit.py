@@ -42,26 +42,21 @@ def fit_lessons(
     logits: Tensor | None = None,
     trusted: Sequence[int] = (),
     further: Mapping[str, Any] | None = None,
-    labels_to_rescale: int = 200,
 ) -> Lessons:
     """Only the training rows shape the teacher. Given `logits` are used in place of a head.
 
     The samples of a group share a fold, and are not each other's neighbours. The label of a
     `trusted` row is never doubted, and in training its logits follow it. The heads read `further`
     features too, by name, if that helps. Features that are a tensor are standardised already.
-
-    With far fewer labels than `labels_to_rescale`, a head cannot learn which features matter, and
-    does best with the sizes that the teacher gave them.
     """
     labels, groups, train = splits.labels, splits.groups, splits.train
     labelled = train[labels[train] >= 0]
     folds = np.full(len(labels), -1)
     if len(labelled):
         folds[labelled] = assign_folds(labels[labelled], groups[labelled])
-    evenness = labels_to_rescale / (labels_to_rescale + len(labelled)) if len(labelled) else 0
 
     def prepared(raw: Any) -> Tensor:
-        return raw if torch.is_tensor(raw) else standardised(raw, train, evenness)
+        return raw if torch.is_tensor(raw) else standardised(raw, train)
 
     features = prepared(raw_features)
     reads: tuple[str, ...] = ()

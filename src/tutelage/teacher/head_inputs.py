@@ -16,8 +16,7 @@ from tutelage.teacher.calibration import sure_gain
 from tutelage.teacher.head import HeadFitter
 
 
-def standardised(raw: Any, train: np.ndarray, evenness: float = 0.0) -> Tensor:
-    """Each number by its own spread, or with an `evenness` of 1 all by one, as they compare."""
+def standardised(raw: Any, train: np.ndarray) -> Tensor:
     count, width = raw.shape
     moments = np.zeros((2, width))
     for rows in blocks(train, width):
@@ -25,7 +24,7 @@ def standardised(raw: Any, train: np.ndarray, evenness: float = 0.0) -> Tensor:
         moments += block.sum(0), np.square(block).sum(0)
     mean, mean_square = moments / len(train)
     variance = np.maximum(mean_square - mean**2, 0)
-    spread = np.sqrt((1 - evenness) * variance + (evenness + 1e-4) * variance.mean() + 1e-30)
+    spread = np.sqrt(variance + 1e-4 * variance.mean() + 1e-30)
 
     def scale(rows: Tensor) -> Tensor:
         return torch.from_numpy((raw[rows.numpy()] - mean) / spread).clamp(-30, 30).half()

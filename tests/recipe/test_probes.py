@@ -1,0 +1,143 @@
+"""The quick trials, on drawn images whose free changes are known."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import ImageDraw
+from samples import blobs, lessons_for, prepared_from, scene, write_garments
+
+import tutelage
+from tutelage import Settings
+from tutelage.images.symmetry import halves_a_class
+from tutelage.recipe.auto import choose_auto
+from tutelage.recipe.probes import Probes, affordable_balance, choose_views
+from tutelage.recipe.resolve import Findings, resolve
+from tutelage.teacher.lead import Lead
+
+SIDE = 96
+LESSONS = lessons_for(*blobs([30] * 3, spread=0.5))
+
+
+def spots(colour):
+    def draw(pen, rng):
+        for x, y in rng.integers(SIDE - 14, size=(10, 2)).tolist():
+            pen.ellipse((x, y, x + 14, y + 14), colour)
+
+    return draw
+
+
+def dashes(wide, high):
+    def draw(pen, rng):
+        for x, y in rng.integers(SIDE - 24, size=(10, 2)).tolist():
+            pen.rectangle((x, y, x + wide, y + high), "white")
+
+    return draw
+
+
+def chip(colour):
+    def draw(pen, rng):
+        x, y = (rng.integers(2, size=2) * (SIDE - 11)).tolist()
+        pen.rectangle((x, y, x + 10, y + 10), colour)
+
+    return draw
+
+
+def recipe_for(folder, painters, **asked):
+    rng = np.random.default_rng(0)
+    for label, paint in enumerate(painters):
+        (folder / str(label)).mkdir()
+        for number in range(30):
+            image = scene([label, number], SIDE)
+            paint(ImageDraw.Draw(image), rng)
+            image.save(folder / f"{label}/{number}.png")
+    return prepared_from(folder, teacher="none", **asked)[1].recipe
+
+
+def test_scattered_marks_are_cropped_flipped_and_turned(tmp_path):
+    recipe = recipe_for(tmp_path, map(spots, ("red", "green", "blue")))
+    assert (recipe.least_crop, recipe.flip, recipe.turn, len(recipe.trials)) == (0.65, 0.5, 0.5, 3)
+    assert recipe.teaching.objective.balance == 0
+
+
+def test_two_classes_that_a_turn_swaps_forbid_it_among_many_that_do_not_mind(tmp_path):
+    colours = ("red", "green", "blue", "yellow", "purple", "orange", "cyan", "black", "pink")
+    painters = [*map(spots, (*colours, "navy", "brown", "lime")), dashes(24, 2), dashes(2, 24)]
+    recipe = recipe_for(tmp_path, painters)
+    assert (recipe.flip, recipe.turn) == (0.5, 0)
+    assert "one class passes for another" in recipe.trials[2]
+
+
+def test_a_mark_at_the_edge_gets_a_gentle_crop(tmp_path):
+    assert recipe_for(tmp_path, map(chip, ("red", "green", "blue"))).least_crop == 0.88
+
+
+@pytest.mark.parametrize("asked", [{"mirror": False}, {"augment": "none"}, {"flip": 0, "turn": 0}])
+def test_what_the_user_forbids_is_not_tried(tmp_path, asked):
+    recipe = recipe_for(tmp_path, map(spots, ("red", "green")), **asked)
+    assert (recipe.flip, recipe.turn) == (0, 0) and "upside" not in "".join(recipe.trials)
+
+
+def test_labels_that_say_nothing_allow_no_change(tmp_path):
+    recipe = recipe_for(tmp_path, [spots("red")] * 3)
+    assert (recipe.flip, recipe.turn, recipe.trials) == (0, 0, ())
+
+
+def test_a_run_says_and_records_what_it_tried(cli, tmp_path):
+    data, out = write_garments(tmp_path / "data"), tmp_path / "run"
+    _, _, errors = cli("distill", data, out=out, teacher="none", student="mobile", epochs=1)
+    trials = json.loads((out / "recipe.json").read_text())["recipe"]["trials"]
+    assert "upside down" in trials[0] and "none is shown that way" in trials[1]
+    assert all(it in errors and it in (out / "report.html").read_text() for it in trials)
+    again = tutelage.distill(out=tmp_path / "again", config=out / "config.toml")
+    assert again.weights.read_bytes() == (out / "student.safetensors").read_bytes()
+
+
+def test_views_and_the_first_side_move_in_small_steps():
+    steadinesses = np.arange(0.6, 1, 0.01)
+    tried = [Probes(dict.fromkeys(("crop", "flip"), value)) for value in steadinesses]
+    views = np.array([(it.least_crop, it.flip) for it in map(choose_views, tried)])
+    assert (abs(np.diff(views, axis=0)).max(0) < [0.03, 0.11]).all()
+    recipes = (resolve(Settings(), Findings(448, 1000, probes=it)) for it in tried)
+    assert list(dict.fromkeys(it.stages[1].image_side for it in recipes)) == [224, 192, 160]
+
+
+@pytest.mark.parametrize(("lost", "halved"), [(16, True), (6, False), (0, False)])
+def test_a_class_is_lost_only_beyond_chance(lost, halved):
+    classes, before = torch.arange(160) // 16, torch.ones(160, dtype=torch.bool)
+    assert halves_a_class(classes, before, torch.arange(160) >= lost) == halved
+
+
+def calibrated(sizes, gap):
+    truth = torch.arange(2).repeat_interleave(torch.tensor(sizes))
+    seen = torch.randn(len(truth), generator=torch.Generator().manual_seed(0)) + gap * truth
+    means = torch.tensor([0, gap])
+    return -((seen[:, None] - means) ** 2) / 2 + torch.tensor(sizes).log(), truth
+
+
+def test_rare_classes_are_favoured_as_far_as_accuracy_allows():
+    logits, truth = calibrated(sizes := [18000, 2000], gap=1.5)
+    balance = affordable_balance(logits, torch.tensor(sizes))
+    plain, some, whole = (
+        ((logits - it * torch.tensor(sizes).log()).argmax(1) == truth).float()
+        for it in (0, balance, 1)
+    )
+    assert plain.mean() - some.mean() < 0.01 < plain.mean() - whole.mean()
+    assert some[truth == 1].mean() > plain[truth == 1].mean() + 0.08
+
+
+@pytest.mark.parametrize(("sizes", "gap"), [([500, 500], 1.5), ([900, 100], 9.0)])
+def test_equal_or_easy_classes_are_not_balanced(sizes, gap):
+    assert affordable_balance(calibrated(sizes, gap)[0], torch.tensor(sizes)) == 0
+
+
+def test_a_teacher_is_taught_from_by_its_lead_or_for_want_of_labels():
+    def alpha(errors, unlabelled=0.0, lessons=LESSONS):
+        return choose_auto(lessons, unlabelled, True, lead=Lead(errors, 0.2)).alpha
+
+    assert [alpha(errors) for errors in (0.05, 0.13, 0.18, 0.3)] == [0.7, 0.85, 1, 1]
+    assert alpha(0.3, unlabelled=0.9) == 0.7
+    assert alpha(0.3, lessons=replace(LESSONS, noise=0.3, noise_interval=(0.25, 0.35))) == 0.5
+    assert "not taught from" in choose_auto(LESSONS, 0, True, lead=Lead(0.3, 0.2)).reason
