@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import timm
-import torch
 from samples import ARCHITECTURE, blobs, lessons_for, read_rows, write_garments, write_mottled
 
 import tutelage
@@ -93,7 +92,7 @@ def test_with_no_looks_to_spare_only_wrong_labels_call_the_teacher(
     assert run.summary["teacher"]["close_looks"] == looks
     assert (run.settings["alpha"] == 1) == ("without a teacher" in run.report.read_text())
     assert (run.settings["alpha"] == 1) == (not looks)
-    assert torch.tensor([it["suspect"] == "1" for it in read_rows(run.scores)]).any() == bool(looks)
+    assert (run.summary["counts"]["suspects"] > 20) == bool(looks)
 
 
 @pytest.mark.parametrize(

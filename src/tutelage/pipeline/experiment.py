@@ -33,6 +33,7 @@ from tutelage.pipeline.trials import (
     trials_of,
 )
 from tutelage.recipe.students import StudentChoice
+from tutelage.recipe.teachers import usually_glances
 from tutelage.runs.folder import Run
 from tutelage.runs.summary import FORMAT, Comparison
 from tutelage.settings.settings import Settings
@@ -58,7 +59,11 @@ def run_experiment(
 
     students = {student_of(stores[name], arms[name]) for name in arms}
     teacher = resume.earlier_teacher(*stores.values())
-    images, plan = load(Request(shared, module), listing, scorers, students, teacher, world)
+    may_glance = all(usually_glances(arm, students) for arm in arms.values())
+    looked = shared.model_copy(
+        update={} if may_glance else {"glance_size": shared.glance_size or 0}
+    )
+    images, plan = load(Request(looked, module), listing, scorers, students, teacher, world)
     if held_out not in (None, "val", *{"test"}.intersection(images.given_splits)):
         raise UserError(f"--held-out {held_out}: the data has no such split")
     for store in stores.values():

@@ -22,9 +22,11 @@ def worth_a_close_look(glanced: Lessons, train: np.ndarray, count: int) -> np.nd
     logits = glanced.logits
     if count >= len(train):
         return np.arange(len(logits))
+    if not count:
+        return train[:0]
     sureness = by_rows(lambda rows: logits[rows].log_softmax(1).amax(1), *logits.shape).numpy()
-    unsure = np.flatnonzero(sureness < np.sort(sureness[train])[count])
-    return np.union1d(unsure, train[glanced.suspect[train].numpy()]) if count else unsure
+    unsure = np.flatnonzero(sureness <= np.sort(sureness[train])[count - 1])
+    return np.union1d(unsure, train[glanced.suspect[train].numpy()])
 
 
 class FilledIn:
