@@ -60,7 +60,8 @@ def distill(
     if not is_first_process():
         return
     summary = run.summary
-    _print_models({"teacher": summary["teacher"], "student": summary["student"]}, summary)
+    teacher = {"teacher": summary["teacher"]} if wording.has_a_teacher(summary) else {}
+    _print_models({**teacher, "student": summary["student"]}, summary)
     for line in wording.caveats(summary):
         print(line)
     if suspects := summary["counts"]["suspects"]:

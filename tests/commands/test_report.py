@@ -5,6 +5,7 @@ import pytest
 from samples import COLOURS, read_rows, write_classes, write_image
 
 import tutelage
+from tutelage.pages.wording import caveats
 
 SCRIPT = "<img src=x onerror=document.title='hacked'>"
 NAMES = [SCRIPT, "=1+1", "$x^$ café {{7}} " + "long" * 30]
@@ -59,3 +60,10 @@ def test_a_thousand_classes_fit_in_ten_megabytes(quick, tmp_path):
     run = tutelage.distill(tmp_path / "data", tmp_path / "run", **options)
     assert run.report.read_text().count('class="thumbnail"') == 2000 + 24
     assert run.report.stat().st_size < 10e6
+
+
+def test_a_class_that_is_never_found_is_named(run):
+    summary = run.summary
+    assert "finds no held-out" not in " ".join(caveats(summary))
+    summary["student"]["recall"][2] = 0.0
+    assert "finds no held-out image of 'red'" in " ".join(caveats(summary))

@@ -1,5 +1,6 @@
 """The quick trials, on drawn images whose free changes are known."""
 
+import html
 import json
 from dataclasses import replace
 
@@ -11,9 +12,8 @@ from samples import blobs, lessons_for, prepared_from, scene, write_garments
 
 import tutelage
 from tutelage import Settings
-from tutelage.images.symmetry import halves_a_class
 from tutelage.recipe.auto import choose_auto
-from tutelage.recipe.probes import Probes, affordable_balance, choose_views
+from tutelage.recipe.probes import Probes, affordable_balance, choose_views, swapped_class
 from tutelage.recipe.resolve import Findings, resolve
 from tutelage.teacher.lead import Lead
 
@@ -37,6 +37,14 @@ def dashes(wide, high):
     return draw
 
 
+def slants(direction):
+    def draw(pen, rng):
+        for x, y in rng.integers(16, SIDE - 16, size=(10, 2)).tolist():
+            pen.line((x - 12, y - 12 * direction, x + 12, y + 12 * direction), "white", 3)
+
+    return draw
+
+
 def chip(colour):
     def draw(pen, rng):
         x, y = (rng.integers(2, size=2) * (SIDE - 11)).tolist()
@@ -45,11 +53,11 @@ def chip(colour):
     return draw
 
 
-def recipe_for(folder, painters, **asked):
+def recipe_for(folder, painters, sizes=(), **asked):
     rng = np.random.default_rng(0)
     for label, paint in enumerate(painters):
         (folder / str(label)).mkdir()
-        for number in range(30):
+        for number in range(dict(sizes).get(label, 30)):
             image = scene([label, number], SIDE)
             paint(ImageDraw.Draw(image), rng)
             image.save(folder / f"{label}/{number}.png")
@@ -67,7 +75,14 @@ def test_two_classes_that_a_turn_swaps_forbid_it_among_many_that_do_not_mind(tmp
     painters = [*map(spots, (*colours, "navy", "brown", "lime")), dashes(24, 2), dashes(2, 24)]
     recipe = recipe_for(tmp_path, painters)
     assert (recipe.flip, recipe.turn) == (0.5, 0)
-    assert "one class passes for another" in recipe.trials[2]
+    assert "'12' may pass for another class" in recipe.trials[2]
+
+
+def test_two_small_classes_that_any_change_swaps_are_not_even_mirrored(tmp_path):
+    painters = [slants(1), slants(-1), *map(spots, ("red", "green", "blue", "yellow", "black"))]
+    recipe = recipe_for(tmp_path, painters, sizes={0: 9, 1: 9})
+    assert (recipe.mirror, recipe.flip, recipe.turn) == (False, 0, 0)
+    assert "(--no-mirror)" in recipe.trials[1]
 
 
 def test_a_mark_at_the_edge_gets_a_gentle_crop(tmp_path):
@@ -89,8 +104,9 @@ def test_a_run_says_and_records_what_it_tried(cli, tmp_path):
     data, out = write_garments(tmp_path / "data"), tmp_path / "run"
     _, _, errors = cli("distill", data, out=out, teacher="none", student="mobile", epochs=1)
     trials = json.loads((out / "recipe.json").read_text())["recipe"]["trials"]
-    assert "upside down" in trials[0] and "none is shown that way" in trials[1]
-    assert all(it in errors and it in (out / "report.html").read_text() for it in trials)
+    assert "upside down" in trials[-2] and "none is shown that way (--turn 0)" in trials[-1]
+    page = html.unescape((out / "report.html").read_text())
+    assert all(it in errors and it in page for it in trials)
     again = tutelage.distill(out=tmp_path / "again", config=out / "config.toml")
     assert again.weights.read_bytes() == (out / "student.safetensors").read_bytes()
 
@@ -104,10 +120,18 @@ def test_views_and_the_first_side_move_in_small_steps():
     assert list(dict.fromkeys(it.stages[1].image_side for it in recipes)) == [224, 192, 160]
 
 
-@pytest.mark.parametrize(("lost", "halved"), [(16, True), (6, False), (0, False)])
-def test_a_class_is_lost_only_beyond_chance(lost, halved):
-    classes, before = torch.arange(160) // 16, torch.ones(160, dtype=torch.bool)
-    assert halves_a_class(classes, before, torch.arange(160) >= lost) == halved
+@pytest.mark.parametrize(
+    ("look_like", "swapped"), [([0, 2, 1, 3], 1), ([0, 0, 2, 3], None), ([0, 1, 2, 3], None)]
+)
+def test_a_swap_counts_and_a_class_that_fades_does_not(look_like, swapped):
+    labels, noise = (
+        torch.arange(40) // 10,
+        torch.randn(2, 40, 4, generator=torch.Generator().manual_seed(0)),
+    )
+    before, after = (
+        3 * torch.eye(4)[torch.stack([labels, torch.tensor(look_like)[labels]])] + noise / 2
+    )
+    assert swapped_class(before, after, labels) == swapped
 
 
 def calibrated(sizes, gap):
@@ -135,9 +159,9 @@ def test_equal_or_easy_classes_are_not_balanced(sizes, gap):
 
 def test_a_teacher_is_taught_from_by_its_lead_or_for_want_of_labels():
     def alpha(errors, unlabelled=0.0, lessons=LESSONS):
-        return choose_auto(lessons, unlabelled, True, lead=Lead(errors, 0.2)).alpha
+        return choose_auto(lessons, unlabelled, True, lead=Lead(errors, 95, 400)).alpha
 
-    assert [alpha(errors) for errors in (0.05, 0.13, 0.18, 0.3)] == [0.7, 0.85, 1, 1]
-    assert alpha(0.3, unlabelled=0.9) == 0.7
-    assert alpha(0.3, lessons=replace(LESSONS, noise=0.3, noise_interval=(0.25, 0.35))) == 0.5
-    assert "not taught from" in choose_auto(LESSONS, 0, True, lead=Lead(0.3, 0.2)).reason
+    assert [alpha(errors) for errors in (20, 60, 90, 150)] == [0.7, 0.85, 1, 1]
+    assert alpha(150, unlabelled=0.9) == 0.7
+    assert alpha(150, lessons=replace(LESSONS, noise=0.3, noise_interval=(0.25, 0.35))) == 0.5
+    assert "not taught from" in choose_auto(LESSONS, 0, True, lead=Lead(150, 95, 400)).reason

@@ -91,7 +91,10 @@ def test_with_no_looks_to_spare_only_wrong_labels_call_the_teacher(
     run = tutelage.distill(data, tmp_path / "run", **options)
     assert run.summary["teacher"]["close_looks"] == looks
     assert (run.settings["alpha"] == 1) == ("without a teacher" in run.report.read_text())
-    assert (run.settings["alpha"] == 1) == (not looks)
+    assert (
+        (run.settings["alpha"] == 1) == (run.summary["teacher"]["name"] == "mobile") == (not looks)
+    )
+    assert ("teacher's recall" in run.report.read_text()) == bool(looks)
     assert (run.summary["counts"]["suspects"] > 20) == bool(looks)
 
 

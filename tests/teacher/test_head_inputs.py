@@ -9,7 +9,7 @@ from tutelage.models.teachers import load_teacher
 from tutelage.teacher import fit
 from tutelage.teacher.head import HeadFitter
 from tutelage.teacher.head_inputs import condensed, standardised
-from tutelage.teacher.lead import measure_lead
+from tutelage.teacher.lead import Lead, measure_lead
 
 
 def fitted(features, labels, **further):
@@ -59,10 +59,11 @@ def test_a_lead_is_the_share_of_the_students_mistakes_that_the_teacher_avoids():
     (sharp, labels), (blurred, _) = blobs([60] * 4, 1.5), blobs([60] * 4, 3.5)
     good, poor, groups = torch.from_numpy(sharp), torch.from_numpy(blurred), np.arange(240)
     shares = [
-        measure_lead(*pair, labels, groups, 4).share
+        measure_lead(*pair, labels, groups, 4).share()
         for pair in ((good, poor), (good, good), (poor, good))
     ]
     assert shares[0] > 0.6 and shares[1] == 0 and shares[2] < 0
+    assert Lead(1, 2, 72).share() < 0.2
     assert measure_lead(good[::20], poor[::20], labels[::20], groups[::20], 4) is None
 
 

@@ -63,6 +63,10 @@ def relight(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int)
     return images.mul_(contrast * brightness).add_(grey * (1 - contrast) * brightness).clamp_(0, 1)
 
 
+def left_to_right(images: Tensor) -> Tensor:
+    return images.flip(3)
+
+
 def upside_down(images: Tensor) -> Tensor:
     return images.flip(2)
 

@@ -12,17 +12,19 @@ from tutelage.images.augment import resized
 from tutelage.images.store import Pixels
 
 
-def changes_class(
+def class_lost_by(
     pixels: Pixels,
     rows: np.ndarray,
     labels: np.ndarray,
-    change: Callable[[Tensor], Tensor] = lambda images: images.flip(3),
+    change: Callable[[Tensor], Tensor],
     most_images: int = 2000,
     side: int = 12,
-) -> bool:
-    """Whether the change halves how often some class's images have a nearest neighbour in it.
+    least_evidence: float = 3,
+) -> int | None:
+    """A class, if any, whose images have a nearest neighbour in it half as often once changed.
 
-    Thumbnails of this `side` keep an outline, to whose direction a network may be blind.
+    Thumbnails of this `side` keep an outline, to whose direction a network may be blind. Every
+    class is tested, so the fall must be of `least_evidence` standard errors.
     """
     rows = rows[labels[rows] >= 0]
     rows = rows[order_samples(np.zeros(len(rows)), labels[rows], "balanced")[:most_images]]
@@ -34,16 +36,9 @@ def changes_class(
         distances = torch.cdist(queries.flatten(1), small.flatten(1)).fill_diagonal_(torch.inf)
         return classes[distances.argmin(1)] == classes
 
-    return halves_a_class(classes, finds_its_class(small), finds_its_class(change(small)))
-
-
-def halves_a_class(
-    classes: Tensor, before: Tensor, after: Tensor, least_evidence: float = 3
-) -> bool:
-    """From which images were recognised. Every class is tested, so the fall must be of
-    `least_evidence` standard errors."""
-    hits, kept, changed = (
-        classes.bincount(marks.float()) for marks in (before, after, before != after)
+    plain, changed = finds_its_class(small), finds_its_class(change(small))
+    hits, kept, moved = (
+        classes.bincount(marks.float()) for marks in (plain, changed, plain != changed)
     )
-    beyond_chance = hits - kept > least_evidence * changed.sqrt()  # McNemar's test
-    return bool((beyond_chance & (kept < hits / 2)).any())
+    beyond_chance = hits - kept > least_evidence * moved.sqrt()  # McNemar's test
+    return next(iter((beyond_chance & (kept < hits / 2)).nonzero()[:, 0].tolist()), None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tutelage.pages import plots
+from tutelage.pages import plots, wording
 from tutelage.pages.templating import without_folders, write_page
 from tutelage.runs.agreement import measure_of
 from tutelage.runs.folder import Run
@@ -31,7 +31,12 @@ def write_report(run: Run) -> None:
         gallery=gallery,
         settings=without_folders(run.settings),
         learning=[
-            accuracies and plots.curves(accuracies, measure, summary["teacher"]["accuracy"]),
+            accuracies
+            and plots.curves(
+                accuracies,
+                measure,
+                summary["teacher"]["accuracy"] if wording.has_a_teacher(summary) else None,
+            ),
             plots.curves({"loss": [row["loss"] for row in history]}, "training loss"),
         ],
         changes=_changes(summary, run.settings["loss"]),

@@ -11,6 +11,8 @@ UNKNOWN = "n/a"
 UNEQUAL = 1.5
 """The commonest class's size, as a multiple of the rarest's."""
 FEWEST_GROUPS = 10
+FEWEST_TO_MISS = 3
+"""A class with fewer held-out images may be missed by luck."""
 NEAR_GUESSING = 0.05
 FAR_BELOW_TEACHER = 0.1
 
@@ -68,6 +70,13 @@ def _best_guess(model: ModelFigures) -> float | None:
     return model.get("estimated_accuracy", model["accuracy"])
 
 
+def has_a_teacher(summary: Summary) -> bool:
+    """With no close look, the figures under `teacher` are the untrained student's."""
+    teacher = summary["teacher"]
+    is_a_glance = "glance_model" in teacher and not teacher["close_looks"]
+    return teacher["accuracy"] is not None and not is_a_glance
+
+
 def headline(summary: Summary) -> str:
     teacher, student = summary["teacher"], summary["student"]
     split = "test" if summary["held_out"] == "test" else "validation"
@@ -78,7 +87,7 @@ def headline(summary: Summary) -> str:
     text = f"The student is right on {percent(_best_guess(student))} of {count:,} {split} images"
     if "estimated_accuracy" in student:
         text = f"Some {split} labels look wrong, so this is an estimate. {text}"
-    if teacher["accuracy"] is None or teacher.get("close_looks") == 0:
+    if not has_a_teacher(summary):
         return f"{text}, trained without a teacher."
     helped = " helped by a glance," * _saw_only_some(summary)
     text += f"; its teacher,{helped} on {percent(_best_guess(teacher))}."
@@ -103,6 +112,8 @@ def who_looked(summary: Summary) -> str:
         )
     if not _saw_only_some(summary):
         return ""
+    if not has_a_teacher(summary):
+        return "The labels were reviewed by the untrained student alone, which is quicker."
     return (
         "An untrained student glanced at every image, and the teacher looked closely at "
         f"{teacher['close_looks']:,}. The teacher's figures use the glance for the others. "
@@ -125,6 +136,15 @@ def caveats(summary: Summary) -> list[str]:
         )
     if unmeasured := [name for name, size in zip(classes, sizes, strict=True) if not size]:
         lines.append(f"Not measured, for want of a held-out image: {some_names(unmeasured)}.")
+    if missed := [
+        name
+        for name, recall, size in zip(classes, student["recall"], sizes, strict=True)
+        if size >= FEWEST_TO_MISS and not recall
+    ]:
+        lines.append(
+            f"The student finds no held-out image of {some_names(missed)}. Add such images, "
+            "train for longer, or favour rare classes with --balance 1."
+        )
     if (groups := summary["held_out_groups"]) < 0.9 * sum(sizes):
         lines.append(
             f"The {sum(sizes):,} held-out images form {groups:,} groups of look-alikes, "
@@ -175,7 +195,8 @@ def _about_the_measure(summary: Summary) -> Iterator[str]:
 
 
 def _next_step(summary: Summary, commonest_share: float) -> list[str]:
-    ours, theirs = _best_guess(summary["student"]) or 0, _best_guess(summary["teacher"])
+    ours = _best_guess(summary["student"]) or 0
+    theirs = _best_guess(summary["teacher"]) if has_a_teacher(summary) else None
     longer = f"--epochs {3 * len(summary['history'])}"
     if theirs is not None and theirs - ours > FAR_BELOW_TEACHER:
         return [f"The student is far below its teacher. Next, train it for longer: {longer}."]
@@ -183,7 +204,9 @@ def _next_step(summary: Summary, commonest_share: float) -> list[str]:
         return []
     step = "add images of the weakest classes"
     if theirs is None:
-        step = "leave out --teacher none"
+        step = (
+            "raise --effort" if "glance_model" in summary["teacher"] else "leave out --teacher none"
+        )
     elif theirs - commonest_share >= NEAR_GUESSING:
         step = f"train it for longer: {longer}"
     return [f"The student does little better than always giving one answer. Next, {step}."]

@@ -1,15 +1,12 @@
 """The student and the recipe of a run: those that its folder holds, or else new ones."""
 
 from tutelage._runtime.ranks import World
-from tutelage.data.groups import first_of_each
 from tutelage.images.image_set import ImageSet
-from tutelage.images.symmetry import changes_class
 from tutelage.pipeline.probes import run_probes
 from tutelage.pipeline.resume import fingerprints
 from tutelage.pipeline.size_budget import student_within
 from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import TeacherPlan
-from tutelage.recipe.probes import NOTHING_PROBED
 from tutelage.recipe.recipe import Recipe
 from tutelage.recipe.resolve import Findings, resolve
 from tutelage.recipe.students import StudentChoice
@@ -34,17 +31,10 @@ def findings_of(
     taught: Taught,
     world: World,
 ) -> Findings:
-    splits, lessons = taught.splits, taught.lessons
-    labels = lessons.suggested.numpy() if asked.classes and lessons else splits.labels
-    # Another shot of the same thing is a neighbour that mirroring loses, in any class.
-    things = first_of_each(splits.train, splits.groups)
-    is_handed = asked.mirror is None and changes_class(images.views[student.side], things, labels)
+    splits, probes = taught.splits, run_probes(asked, student, images, taught, world)
     unlabelled = float((splits.labels[splits.train] < 0).mean())
-    # A user's other curricula are controls, and a student from scratch has nothing to probe.
-    may_probe = student.is_pretrained and asked.curriculum == "auto"
-    probes = run_probes(asked, student, images, taught, world) if may_probe else NOTHING_PROBED
     return Findings(
-        image_side, len(splits.train), len(images.classes), unlabelled, is_handed, lessons, probes
+        image_side, len(splits.train), len(images.classes), unlabelled, taught.lessons, probes
     )
 
 

@@ -65,10 +65,12 @@ def summarise(
     held_out, trained = splits.held_out, splits.labels[splits.train]
     unseen = splits.labels[held_out[splits.seen_as[held_out] < 0]]
     teacher = measure.teacher_figures(recipe.teacher, taught, held_out, found)
-    if plan:
-        teacher.update(measure.teacher_cost(plan.teacher, teacher.get("close_looks") != 0))
     if plan and plan.glancer:
         teacher["glance_model"] = plan.glancer.name
+    if teacher.get("close_looks") == 0:  # The figures are the glance's alone.
+        teacher.update({"name": teacher["glance_model"], "image_size": teacher["glance_size"]})
+    elif plan:
+        teacher.update(measure.teacher_cost(plan.teacher))
     summary: Summary = {
         "format": FORMAT,
         "classes": images.classes,

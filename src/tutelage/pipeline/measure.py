@@ -122,7 +122,7 @@ def count_parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def teacher_cost(teacher: ImageTeacher, was_used: bool) -> TeacherFigures:
+def teacher_cost(teacher: ImageTeacher) -> TeacherFigures:
     """The teacher is timed as the student is, in ONNX Runtime, but only once on each machine."""
 
     def time_it(file: Path) -> None:
@@ -142,6 +142,6 @@ def teacher_cost(teacher: ImageTeacher, was_used: bool) -> TeacherFigures:
 
     key = digest(teacher.identity, platform.node()).hex()
     file = cache_folder() / "latencies" / f"{key}.json"
-    latency = read_json(cached(file, time_it)) if was_used else None
+    latency = read_json(cached(file, time_it))
     parameters = count_parameters(teacher.module)
     return {"parameters": parameters, "bytes": 4 * parameters, "latency_ms": latency}

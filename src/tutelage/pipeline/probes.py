@@ -1,7 +1,7 @@
 """Quick trials on the user's own folds, with a head on the untrained student's features."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,16 +12,30 @@ from tutelage._runtime.devices import evaluating, image_layout, send
 from tutelage._runtime.ranks import World
 from tutelage.curriculum.ordering import from_every_class
 from tutelage.data.groups import first_of_each
+from tutelage.data.hold_out import FOLDS
 from tutelage.data.splits import assign_folds, places_in_class
-from tutelage.images.augment import RANDOM_NUMBERS, crop, quarter_turned, to_input, upside_down
+from tutelage.images.augment import (
+    RANDOM_NUMBERS,
+    crop,
+    left_to_right,
+    quarter_turned,
+    to_input,
+    upside_down,
+)
 from tutelage.images.image_set import ImageSet
 from tutelage.images.store import Pixels
-from tutelage.images.symmetry import changes_class, halves_a_class
+from tutelage.images.symmetry import class_lost_by
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.pipeline.frozen_student import frozen_student
 from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import look
-from tutelage.recipe.probes import Probes, affordable_balance, share_to_reorient, steadiness_of
+from tutelage.recipe.probes import (
+    Probes,
+    affordable_balance,
+    share_to_reorient,
+    steadiness_of,
+    swapped_class,
+)
 from tutelage.recipe.students import StudentChoice, is_small
 from tutelage.settings.settings import Settings
 from tutelage.teacher.calibration import is_near_chance
@@ -29,13 +43,13 @@ from tutelage.teacher.head import HeadFitter
 from tutelage.teacher.head_inputs import all_in_one
 from tutelage.teacher.lead import measure_lead
 
-IMAGES, IMAGES_PER_CLASS = 1024, 5
+IMAGES = 1024
 """The head's. More would hardly change how it answers to a changed copy."""
 COPIES = 128
 """Of each change. They measure a steadiness to about 0.02."""
-COPIES_PER_CLASS = 16
-"""A class that is lost by a change needs this many to show it."""
-REORIENTATIONS = {"flip": upside_down, "turn": quarter_turned}
+COPIES_PER_CLASS, MOST_COPIES = 16, 512
+"""So many show a swap of two classes that the heads tell apart poorly. Many classes get fewer."""
+REORIENTATIONS = {"mirror": left_to_right, "flip": upside_down, "turn": quarter_turned}
 
 Change = Callable[[Tensor], Tensor]
 """From stored pixels to a network's input."""
@@ -82,37 +96,77 @@ def run_probes(
 ) -> Probes:
     splits, lessons, fitted = taught.splits, taught.lessons, taught.fitted
     labels = lessons.suggested.numpy() if lessons else splits.labels
-    train, classes = splits.train[labels[splits.train] >= 0], len(images.classes)
-    rows = from_every_class(train, labels, max(IMAGES, IMAGES_PER_CLASS * classes))
-    folds = assign_folds(labels[rows], splits.groups[rows])
-    lead, looked = (fitted.lead, fitted.close_looks != 0) if fitted else (None, True)
-    if not len(judged := np.flatnonzero(folds >= 0)):
-        return Probes(lead=lead, teacher_looked=looked)
+    train, changes = splits.train[labels[splits.train] >= 0], _open_changes(asked, student)
+    found = Probes(lead=fitted.lead, teacher_looked=fitted.close_looks != 0) if fitted else Probes()
+    lost: dict[str, int | None] = {}
+    # A user's other curricula are controls, and a student from scratch has nothing to probe.
+    may_probe = student.is_pretrained and asked.curriculum == "auto"
+    if may_probe and (bench := _bench(student, images, train, labels, splits.groups, world)):
+        found, lost = _on_the_bench(found, bench, changes, asked, taught, labels[train])
+    # Another shot of the same thing is a neighbour that any change loses, in any class.
+    things, pixels = first_of_each(train, splits.groups), images.views[student.side]
+    for name in _in_use(changes, found.steadiness):
+        if lost.get(name) is None:
+            lost[name] = class_lost_by(pixels, things, labels, REORIENTATIONS[name])
+    confusing = {name: images.classes[at] for name, at in lost.items() if at is not None}
+    return replace(found, confusing=confusing)
+
+
+def _bench(
+    student: StudentChoice,
+    images: ImageSet,
+    train: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    world: World,
+) -> Bench | None:
+    """None if no class is large enough to hold out."""
+    classes = len(images.classes)
+    each = _copies_per_class(classes)
+    rows = np.union1d(from_every_class(train, labels, IMAGES), _evenly(train, labels, each))
+    if ((folds := assign_folds(labels[rows], groups[rows])) < 0).all():
+        return None
     network, pixels = frozen_student(student, images, world.device), images.views[student.side]
-    outputs = [each[:] for each in look(network, images, world, rows).values()]
-    bench = Bench(network, pixels, rows, labels[rows], folds, outputs, classes, world.device)
-    changes, some = _open_changes(asked, student), _evenly(judged, labels[rows])[:COPIES]
-    features, (logits, *changed) = bench.answers([(some, it) for it in changes.values()])
-    given = splits.labels[rows]
-    if lessons and fitted and fitted.close_looks is None and (known := given >= 0).any():
-        both = lessons.features[rows[known]], features[known]
-        lead = measure_lead(*both, given[known], splits.groups[rows[known]], classes)
-    if is_near_chance(logits[judged].argmax(1), torch.from_numpy(labels[rows[judged]])):
-        return Probes(lead=lead, teacher_looked=looked)
+    outputs = [found[:] for found in look(network, images, world, rows).values()]
+    return Bench(network, pixels, rows, labels[rows], folds, outputs, classes, world.device)
+
+
+def _on_the_bench(
+    found: Probes,
+    bench: Bench,
+    changes: dict[str, Change],
+    asked: Settings,
+    taught: Taught,
+    every_label: np.ndarray,
+) -> tuple[Probes, dict[str, int | None]]:
+    """With what the heads show, and the class that they lose by each change in use, if any."""
+    judged, labels = np.flatnonzero(bench.folds >= 0), torch.from_numpy(bench.labels)
+    weighed = {name: change for name, change in changes.items() if name != "mirror"}
+    some = _evenly(judged, bench.labels)[:COPIES]
+    features, (logits, *changed) = bench.answers([(some, it) for it in weighed.values()])
+    if taught.fitted and taught.fitted.close_looks is None:
+        known = taught.splits.labels[bench.rows] >= 0
+        rows, splits = bench.rows[known], taught.splits
+        both = taught.fitted.lessons.features[rows], features[known]
+        found = replace(
+            found, lead=measure_lead(*both, splits.labels[rows], splits.groups[rows], bench.classes)
+        )
+    if is_near_chance(logits[judged].argmax(1), labels[judged]):
+        return found, {}
     steadiness = {
-        name: steadiness_of(logits[some], after, torch.from_numpy(labels[rows[some]]))
-        for name, after in zip(changes, changed, strict=True)
+        name: steadiness_of(logits[some], after, labels[some])
+        for name, after in zip(weighed, changed, strict=True)
     }
-    free = [name for name in REORIENTATIONS if share_to_reorient(steadiness.get(name, 0))]
-    things = first_of_each(train, splits.groups)
-    confusing = {it for it in free if changes_class(pixels, things, labels, REORIENTATIONS[it])}
-    confusing |= _lose_a_class(
-        bench, judged, {it: changes[it] for it in free if it not in confusing}
-    )
-    balance = affordable_balance(
-        logits, torch.from_numpy(labels[train]).bincount(minlength=classes)
-    )
-    return Probes(steadiness, frozenset(confusing), balance, lead, looked)
+    sizes = torch.from_numpy(every_label).bincount(minlength=bench.classes)
+    balance = affordable_balance(logits, sizes) if asked.balance is None else 0
+    lost = _lost_classes(bench, judged, {it: changes[it] for it in _in_use(changes, steadiness)})
+    return replace(found, steadiness=steadiness, balance=balance), lost
+
+
+def _in_use(changes: dict[str, Change], steadiness: Mapping[str, float]) -> list[str]:
+    """Mirroring is used unless it loses a class. The others must first prove steady."""
+    names = (name for name in REORIENTATIONS if name in changes)
+    return [it for it in names if it == "mirror" or share_to_reorient(steadiness.get(it, 0))]
 
 
 def _open_changes(asked: Settings, student: StudentChoice) -> dict[str, Change]:
@@ -134,6 +188,10 @@ def _open_changes(asked: Settings, student: StudentChoice) -> dict[str, Change]:
     return changes
 
 
+def _copies_per_class(classes: int) -> int:
+    return int(np.clip(MOST_COPIES // classes, FOLDS, COPIES_PER_CLASS))
+
+
 def _evenly(places: np.ndarray, labels: np.ndarray, most: int = COPIES) -> np.ndarray:
     """Up to `most` of each class, with the classes in turn."""
     shuffled = np.random.default_rng(0).permutation(places)
@@ -141,16 +199,16 @@ def _evenly(places: np.ndarray, labels: np.ndarray, most: int = COPIES) -> np.nd
     return shuffled[ranks.argsort(kind="stable")[: (ranks < most).sum()]]
 
 
-def _lose_a_class(bench: Bench, judged: np.ndarray, changes: dict[str, Change]) -> set[str]:
+def _lost_classes(
+    bench: Bench, judged: np.ndarray, changes: dict[str, Change]
+) -> dict[str, int | None]:
     """A change that swaps two classes among many leaves most answers steady."""
     if not changes:
-        return set()
-    some = _evenly(judged, bench.labels, COPIES_PER_CLASS)
+        return {}
+    some = _evenly(judged, bench.labels, _copies_per_class(bench.classes))
     _, (logits, *changed) = bench.answers([(some, change) for change in changes.values()])
     labels = torch.from_numpy(bench.labels[some])
-    before = logits[some].argmax(1) == labels
     return {
-        name
+        name: swapped_class(logits[some], after, labels)
         for name, after in zip(changes, changed, strict=True)
-        if halves_a_class(labels, before, after.argmax(1) == labels)
     }

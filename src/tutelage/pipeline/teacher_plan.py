@@ -80,7 +80,10 @@ class TeacherPlan:
         world: World,
         glanced: Path | None = None,
     ) -> Fitted:
-        offered = {"its pooled patches": outputs.get(POOLED), "the student's glance": glanced}
+        offered = {
+            "the details of each image": outputs.get(POOLED),
+            "the untrained student": glanced,
+        }
         further = {name: it for name, it in offered.items() if it is not None}
         head = HeadChoice.by_names(
             "auto" if self.teacher.is_users_own else "fit",
@@ -96,12 +99,13 @@ class TeacherPlan:
         if self.name in SELF_TAUGHT:
             lessons = replace(lessons, unseen_accuracy=None)
         if lessons.accuracy is not None:
+            who = "Untrained student" if fitted.close_looks == 0 else "Teacher"
             say(
-                f"Teacher: without seeing their labels, it gives {lessons.accuracy:.1%} of the "
+                f"{who}: without seeing their labels, it gives {lessons.accuracy:.1%} of the "
                 "training images the label that they have"
             )
         if lessons.reads:
-            say(f"It does better when it also reads {' and '.join(lessons.reads)}.")
+            say(f"Its answers also draw on {' and '.join(lessons.reads)}, which proved to help.")
         if lessons.near_chance:
             say("That is near chance, so it is not taught from. Check the labels and --teacher.")
         if lessons.unseen_accuracy is not None:

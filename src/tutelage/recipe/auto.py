@@ -46,7 +46,7 @@ class Advice:
 
 
 def trust_by_lead(lead: Lead | None) -> float:
-    return 1.0 if lead is None else float(np.interp(lead.share, LEAD_TO_TRUST, (0, 1)))
+    return 1.0 if lead is None else float(np.interp(lead.share(), LEAD_TO_TRUST, (0, 1)))
 
 
 def need_of_teacher(lessons: Lessons, unlabelled_share: float) -> float:
@@ -78,8 +78,10 @@ def choose_auto(
     relabel, need = _relabels(lessons), need_of_teacher(lessons, unlabelled_share)
     noisiness = need_of_teacher(lessons, 0)
     noisy = _least_noise(lessons) > NOISE_WORTH_RELABELLING
-    if lead:
-        finding += f" and, on a sample, {_lead_in_words(lead)}"
+    if lead and need <= trust_by_lead(lead):
+        finding = _lead_in_words(lead)
+    elif lead:
+        finding += ", and wrong or missing labels need it"
     elif pretrained:
         # With no student to set it beside, a teacher that misses the rarer classes counts as weak.
         shortfall = (1 - need) * max(accuracy - (lessons.mean_recall or accuracy), 0)
@@ -116,8 +118,8 @@ def choose_auto(
 
 def _lead_in_words(lead: Lead) -> str:
     return (
-        f"gets {lead.teachers_errors:.0%} wrong where the untrained student's features "
-        f"get {lead.students_errors:.0%} wrong"
+        f"alone gets {lead.teachers_errors:,} of a sample of {lead.labels:,} images wrong, "
+        f"and the untrained student {lead.students_errors:,}"
     )
 
 

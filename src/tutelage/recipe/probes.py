@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from tutelage.teacher.lead import Lead
 
@@ -14,15 +15,20 @@ USUAL_CROP, GENTLE_CROP = 0.65, 0.88
 STEADY_TO_CROP = (0.72, 0.88)
 STEADY_TO_REORIENT = (0.7, 0.8)
 """Between these steadinesses, a change comes into full use."""
-CHANGES = {"crop": "cropped", "flip": "upside down", "turn": "given a quarter turn"}
+CHANGES = {
+    "crop": "cropped",
+    "mirror": "mirrored",
+    "flip": "upside down",
+    "turn": "given a quarter turn",
+}
 
 
 @dataclass(frozen=True)
 class Probes:
     steadiness: Mapping[str, float] = field(default_factory=dict)
     """For each of `CHANGES` that was tried: how much of a head's answers it leaves, up to 1."""
-    confusing: frozenset[str] = frozenset()
-    """The changes that turn one class into another."""
+    confusing: Mapping[str, str] = field(default_factory=dict)
+    """The changes by which a class is lost, each with such a class."""
     balance: float = 0.0
     lead: Lead | None = None
     teacher_looked: bool = True
@@ -65,6 +71,24 @@ def steadiness_of(before: Tensor, after: Tensor, labels: Tensor) -> float:
     return round(max(min(float(torch.cosine_similarity(first, second, 0)), kept), 0), 2)
 
 
+def swapped_class(
+    before: Tensor, after: Tensor, labels: Tensor, least_evidence: float = 3, reversal: float = 0.25
+) -> int | None:
+    """A class, if any, that a change makes pass for another. The logits are as for a steadiness.
+
+    The gap between the two must be of `least_evidence` standard errors, and the change must turn it
+    round to the share `reversal` of its size. A change that only blurs a class narrows its gaps.
+    """
+    members = one_hot(labels, before.shape[1]).T.float()
+    sizes = members.sum(1, True).clamp(min=1)
+    leads = [logits.gather(1, labels[:, None]) - logits for logits in (before, after)]
+    had, has = (members @ lead / sizes for lead in leads)
+    doubt = members @ (leads[0] - had[labels]).square() / (sizes * (sizes - 1))
+    gap, error = had + had.T, (doubt + doubt.T).sqrt()
+    is_swapped = (gap > least_evidence * error) & (has + has.T < -reversal * gap)
+    return next(iter(is_swapped.nonzero()[:, 0].tolist()), None)
+
+
 def share_to_reorient(steadiness: float) -> float:
     return round(float(np.interp(steadiness, STEADY_TO_REORIENT, (0, 0.5))), 1)
 
@@ -89,29 +113,31 @@ def affordable_balance(logits: Tensor, sizes: Tensor, most_loss: float = 0.005) 
     return best if gains[best] > most_loss else 0.0
 
 
-def in_words(probes: Probes, views: Views, balance: float) -> tuple[str, ...]:
+def in_words(probes: Probes, views: Views) -> tuple[str, ...]:
     outcomes = {
-        "crop": f"a crop keeps at least {views.least_crop:.0%} of each side",
-        "flip": _shown_so(views.flip),
-        "turn": _shown_so(views.turn),
+        "crop": f"a crop keeps at least {views.least_crop:.0%} of each side "
+        f"(--least-crop {views.least_crop})",
+        "mirror": "none is shown that way (--no-mirror)",
+        "flip": _shown_so("flip", views.flip),
+        "turn": _shown_so("turn", views.turn),
     }
-    sentences = [
-        f"When images are {CHANGES[name]}, "
-        + (
-            "one class passes for another"
-            if name in probes.confusing
-            else f"{steadiness:.0%} of what tells the classes apart remains"
-        )
-        + f", so {outcomes[name]}."
+    findings = {
+        name: f"{'' if name == 'crop' or getattr(views, name) else 'only '}{steadiness:.0%} "
+        "of what tells the classes apart remains"
         for name, steadiness in probes.steadiness.items()
+    } | {name: f"{lost!r} may pass for another class" for name, lost in probes.confusing.items()}
+    sentences = [
+        f"When images are {how}, {findings[name]}, so {outcomes[name]}."
+        for name, how in CHANGES.items()
+        if name in findings
     ]
-    if balance and balance == probes.balance:
+    if probes.balance:
         sentences.append(
-            f"Rare classes are favoured with --balance {balance}, which should cost under half "
-            "a point of accuracy. Give 0 for accuracy alone, or 1 to count all classes the same."
+            f"Rare classes are favoured with --balance {probes.balance}, which should cost under "
+            "half a point of accuracy. Give 0 for accuracy alone, or 1 to count all classes alike."
         )
     return tuple(sentences)
 
 
-def _shown_so(share: float) -> str:
-    return f"{share:.0%} are shown that way" if share else "none is shown that way"
+def _shown_so(option: str, share: float) -> str:
+    return (f"{share:.0%} are" if share else "none is") + f" shown that way (--{option} {share:g})"

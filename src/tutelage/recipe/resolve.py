@@ -63,7 +63,6 @@ class Findings:
     samples: int
     classes: int = 2
     unlabelled_share: float = 0.0
-    has_handedness: bool = False
     lessons: Lessons | None = None
     probes: Probes = NOTHING_PROBED
 
@@ -106,7 +105,7 @@ def resolve(
         probes,
     )
     augment = asked.augment or _augmentation(student.side, schedule.epochs)
-    may_mirror = not findings.has_handedness and asked.augment != "none"
+    may_mirror = "mirror" not in probes.confusing and asked.augment != "none"
     return Recipe(
         teacher=teacher or TeacherChoice(),
         student=student.name,
@@ -125,7 +124,7 @@ def resolve(
         flip=views.flip,
         turn=views.turn,
         seed=asked.seed,
-        trials=in_words(probes, views, teaching.objective.balance),
+        trials=in_words(probes, views),
     )
 
 

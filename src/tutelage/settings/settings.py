@@ -65,7 +65,7 @@ else:  # Each registry's names, for validation and for --help.
 
 def _no_glance_or_a_side(side: int) -> int:
     if 0 < side < 16:
-        raise ValueError("give at least 16 pixels, or 0 for no glance")
+        raise ValueError("Give at least 16 pixels, or 0 for no glance")
     return side
 
 
@@ -209,4 +209,4 @@ def explain(error: ValidationError, as_option: bool = False) -> str:
         near = difflib.get_close_matches(key, Settings.model_fields, 1)
         return f"unknown setting {key!r}" + (f"; try {near[0]!r}" if near else "")
     name = f"--{key.replace('_', '-')}" if as_option else key
-    return f"{name} cannot be {problem['input']!r}. {problem['msg']}"
+    return f"{name} cannot be {problem['input']!r}. {problem['msg'].removeprefix('Value error, ')}"

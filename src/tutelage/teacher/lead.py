@@ -11,29 +11,33 @@ from tutelage.teacher.head import HeadFitter
 
 
 class Lead(NamedTuple):
-    """The shares of some labels that each gets wrong, with a head that did not see them."""
+    """How many of some labels each gets wrong, with a head that did not see them."""
 
-    teachers_errors: float
-    students_errors: float
+    teachers_errors: int
+    students_errors: int
+    labels: int
 
-    @property
-    def share(self) -> float:
-        """Of the student's mistakes, how many fewer the teacher makes."""
-        return 1 - self.teachers_errors / self.students_errors
+    def share(self, shared_errors: int = 5) -> float:
+        """Of the student's mistakes, how many fewer the teacher makes.
+
+        Both get some `shared_errors` more, so that one mistake against two is no lead.
+        """
+        return 1 - (self.teachers_errors + shared_errors) / (self.students_errors + shared_errors)
 
 
 def measure_lead(
     teachers: Tensor, students: Tensor, labels: np.ndarray, groups: np.ndarray, classes: int
 ) -> Lead | None:
     """From their features for the same samples. None if no class is large enough to hold out."""
+    if not len(labels):
+        return None
     given, folds = torch.from_numpy(labels), torch.from_numpy(assign_folds(labels, groups))
     if not (judged := folds >= 0).any():
         return None
 
-    def errors(features: Tensor) -> float:
+    def errors(features: Tensor) -> int:
         fitter = HeadFitter(features, given, folds, classes, features.device)
         logits = fitter.held_out_logits(torch.arange(len(given)), torch.ones(len(given)))
-        # With one more mistake each, two models that make none are level.
-        return float(((logits.argmax(1) != given)[judged].sum() + 1) / (judged.sum() + 1))
+        return int((logits.argmax(1) != given)[judged].sum())
 
-    return Lead(errors(teachers), errors(students))
+    return Lead(errors(teachers), errors(students), int(judged.sum()))
