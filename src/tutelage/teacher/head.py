@@ -27,9 +27,12 @@ class HeadFitter:
     device: torch.device
     penalties: tuple[float, ...] = (1e-1, 1e-2, 1e-3, 1e-4)
     """L2 penalties, tried from the strongest until held-out likelihood stops improving."""
-    iterations: tuple[tuple[int, int], tuple[int, int]] = ((100, 400), (80, 20))
-    """Two numbers of rows, and a fit's iterations at each. It starts from the last penalty's heads.
-    Few rows are soon told apart, and the widest margin between them takes longer to find."""
+    iterations: int = 20
+    """Of each fit. It starts from the last penalty's heads, and so needs few."""
+    few_per_class: int = 10
+    most_few: int = 200
+    """So few rows get four times the iterations, and twice as many get no more. They are soon told
+    apart, and the widest margin takes longer to find. With more, it would learn their slips."""
     most_classes_to_iterate: int = 200
     """With more, class means in whitened features do nearly as well, in a tenth of the time."""
 
@@ -95,7 +98,8 @@ class HeadFitter:
     def _fit(self, start: Tensor, rows: Tensor, weights: Tensor, penalty: float) -> Tensor:
         """A bounded number of L-BFGS passes, so time is linear in the number of rows."""
         heads = start.clone().requires_grad_()
-        iterations = round(np.interp(len(rows), *self.iterations))
+        few = min(self.few_per_class * self.classes, self.most_few)
+        iterations = round(self.iterations * np.interp(len(rows), (few, 2 * few), (4, 1)))
         optimizer = torch.optim.LBFGS(
             [heads], max_iter=iterations, history_size=8, line_search_fn="strong_wolfe"
         )
