@@ -13,7 +13,7 @@ from tutelage.teacher.lead import Lead
 USUAL_CROP, GENTLE_CROP = 0.65, 0.88
 """The least share of each side that a crop keeps."""
 STEADY_TO_CROP = (0.72, 0.88)
-STEADY_TO_REORIENT = (0.7, 0.8)
+STEADY_TO_REORIENT = (0.74, 0.8)
 """Between these steadinesses, a change comes into full use."""
 CHANGES = {
     "crop": "cropped",
