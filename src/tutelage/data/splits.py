@@ -42,6 +42,11 @@ class Splits:
     def test(self) -> np.ndarray:
         return np.flatnonzero((self.names == "test") & (self.labels >= 0))
 
+    @property
+    def unlabelled_share(self) -> float:
+        """Of the rows to train on."""
+        return float((self.labels[self.train] < 0).mean())
+
     @cached_property
     def seen_as(self) -> np.ndarray:
         """For each held-out row, a training row that gives its answer away, or -1."""

@@ -32,10 +32,8 @@ def findings_of(
     world: World,
 ) -> Findings:
     splits, probes = taught.splits, run_probes(asked, student, images, taught, world)
-    unlabelled = float((splits.labels[splits.train] < 0).mean())
-    return Findings(
-        image_side, len(splits.train), len(images.classes), unlabelled, taught.lessons, probes
-    )
+    sizes = len(splits.train), len(images.classes)
+    return Findings(image_side, *sizes, splits.unlabelled_share, taught.lessons, probes)
 
 
 def decide(

@@ -58,36 +58,42 @@ class GlanceFirst(TeacherPlan):
     def looks_to_come(self, images: ImageSet) -> list[tuple[ImageTeacher, int]]:
         [(_, unseen)] = glances = super().looks_to_come(images)
         unlabelled = float((images.labels < 0).mean())
-        most = unseen if self.most_looks is None else self.most_looks
-        return [*glances, (self.teacher, count_close_looks(most, unseen, 0.4, unlabelled))]
+        looks = count_close_looks(self._most_of(unseen), unseen, 0.4, unlabelled)
+        return [*glances, (self.teacher, looks)]
 
     def fit(
         self, images: ImageSet, outputs: Mapping[str, Rows], splits: Splits, world: World
     ) -> Fitted:
-        train, labels = splits.train, splits.labels
         file = glanced_lessons_file(outputs, splits, len(images.classes), world, images.trusted)
-        glanced, most = (
-            Lessons.load(file),
-            len(train) if self.most_looks is None else self.most_looks,
-        )
-        size = images_to_sample(most, len(images.classes))
-        sample = from_every_class(train[labels[train] >= 0], labels, size) if size else train[:0]
-        lead = self._lead(glanced, sample, images, splits, world) if size else None
-        need = need_of_teacher(glanced, float((labels[train] < 0).mean()))
-        trust = 1 if self.most_looks is None else trust_by_lead(lead)
-        count = count_close_looks(most, len(train), trust, need)
-        count = len(train) if count + len(sample) >= len(train) else count
-        seen = np.union1d(sample, worth_a_close_look(glanced, train, count))
-        if not count:
+        glanced, train = Lessons.load(file), splits.train
+        seen, lead = self._choose_rows(glanced, images, splits, world)
+        if not len(seen):
             say("The labels are reviewed by the untrained student alone, to save time.")
             return self._announced(Fitted(glanced, file, close_looks=0))
-        say(f"The teacher looks at {len(seen):,} of the {len(labels):,} images")
+        say(f"The teacher looks at {len(seen):,} of the {len(splits.labels):,} images")
         filled = {
             name: FilledIn(glanced.features, seen, rows, train, file.name.encode())
             for name, rows in look(sped_up(self.teacher, world.device), images, world, seen).items()
         }
         fitted = self._fit_heads(images, filled, splits, world, file)
         return self._announced(fitted._replace(close_looks=len(seen), lead=lead))
+
+    def _most_of(self, images: int) -> int:
+        return images if self.most_looks is None else self.most_looks
+
+    def _choose_rows(
+        self, glanced: Lessons, images: ImageSet, splits: Splits, world: World
+    ) -> tuple[np.ndarray, Lead | None]:
+        """The rows for the teacher to look at, and its lead on the random ones among them."""
+        train, labels, most = splits.train, splits.labels, self._most_of(len(splits.train))
+        size = images_to_sample(most, len(images.classes))
+        sample = from_every_class(train[labels[train] >= 0], labels, size) if size else train[:0]
+        lead = self._lead(glanced, sample, images, splits, world) if size else None
+        trust = 1 if self.most_looks is None else trust_by_lead(lead)
+        need = need_of_teacher(glanced, splits.unlabelled_share)
+        count = count_close_looks(most, len(train), trust, need)
+        count = len(train) if count + len(sample) >= len(train) else count
+        return np.union1d(sample, worth_a_close_look(glanced, train, count)), lead
 
     def _lead(
         self, glanced: Lessons, sample: np.ndarray, images: ImageSet, splits: Splits, world: World

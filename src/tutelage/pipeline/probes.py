@@ -30,6 +30,7 @@ from tutelage.pipeline.frozen_student import frozen_student
 from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import look
 from tutelage.recipe.probes import (
+    USUAL_CROP,
     Probes,
     affordable_balance,
     share_to_reorient,
@@ -46,7 +47,7 @@ from tutelage.teacher.lead import measure_lead
 IMAGES = 1024
 """The head's. More would hardly change how it answers to a changed copy."""
 COPIES = 128
-"""Of each change. They measure a steadiness to about 0.02."""
+"""Of each change. Each costs a pass of the untrained student."""
 COPIES_PER_CLASS, MOST_COPIES = 16, 512
 """So many show a swap of two classes that the heads tell apart poorly. Many classes get fewer."""
 REORIENTATIONS = {"mirror": left_to_right, "flip": upside_down, "turn": quarter_turned}
@@ -175,7 +176,7 @@ def _open_changes(asked: Settings, student: StudentChoice) -> dict[str, Change]:
 
     def cropped(pixels: Tensor) -> Tensor:
         chance = rng.random((len(pixels), RANDOM_NUMBERS))
-        return crop(pixels, np.zeros(len(pixels), bool), chance, student.side)
+        return crop(pixels, np.zeros(len(pixels), bool), chance, student.side, USUAL_CROP)
 
     def after(change: Change) -> Change:
         return lambda pixels: change(to_input(pixels))

@@ -30,15 +30,40 @@ SELF_TAUGHT = (SMALL_TEACHER, LARGE_TEACHER)
 SMALL_STUDENT = "mobilenetv4_conv_small.e2400_r224_in1k"
 LARGE_STUDENT = "tf_efficientnet_b0.ns_jft_in1k"
 
+_MEDIUM = Effort(
+    teacher=SMALL_TEACHER,
+    teacher_side=224,
+    enlargement=3.5,
+    close_looks=2_000,
+    photo_student=SMALL_STUDENT,
+    small_image_student="mobile",
+    samples=13_000,
+    least_epochs=2,
+    photo_optimizer="muon-fine",
+    scratch_student="small",
+    scratch_epochs=20,
+)
 EFFORTS = {
-    "low": Effort(
-        SMALL_TEACHER, 112, 3, 0, SMALL_STUDENT, "mobile", 5_000, 1, "muon-fine", "tiny", 6
+    "low": _MEDIUM._replace(
+        teacher_side=112,
+        enlargement=3,
+        close_looks=0,
+        samples=5_000,
+        least_epochs=1,
+        scratch_student="tiny",
+        scratch_epochs=6,
     ),
-    "medium": Effort(
-        SMALL_TEACHER, 224, 3.5, 2_000, SMALL_STUDENT, "mobile", 13_000, 2, "muon-fine", "small", 20
-    ),
-    "high": Effort(
-        LARGE_TEACHER, 224, 4, None, LARGE_STUDENT, "mobile-plus", 45_000, 4, "adamw", "small", 60
+    "medium": _MEDIUM,
+    "high": _MEDIUM._replace(
+        teacher=LARGE_TEACHER,
+        enlargement=4,
+        close_looks=None,
+        photo_student=LARGE_STUDENT,
+        small_image_student="mobile-plus",
+        samples=45_000,
+        least_epochs=4,
+        photo_optimizer="adamw",
+        scratch_epochs=60,
     ),
 }
 

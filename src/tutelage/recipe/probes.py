@@ -107,7 +107,8 @@ def affordable_balance(logits: Tensor, sizes: Tensor, most_loss: float = 0.005) 
         answers = (logits - balance * shift).argmax(1)
         return (weights[:, answers] * chances[torch.arange(len(answers)), answers]).mean(1)
 
-    changes = {step / 10: (figures(step / 10) - figures(0)).tolist() for step in range(11)}
+    unbalanced = figures(0)
+    changes = {step / 10: (figures(step / 10) - unbalanced).tolist() for step in range(11)}
     gains = {it: recall for it, (accuracy, recall) in changes.items() if accuracy >= -most_loss}
     best = max(gains, key=gains.__getitem__)
     return best if gains[best] > most_loss else 0.0
