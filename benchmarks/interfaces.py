@@ -21,7 +21,7 @@ from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 import tutelage
 from tutelage._runtime.batching import usable_cores
 from tutelage._runtime.progress import quiet
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 from tutelage.pages.run_page import write_report
 
 count, classes, width = map(int, sys.argv[1:])
@@ -104,7 +104,7 @@ with tempfile.TemporaryDirectory() as folder, quiet():
         training,
         "the same",
     )
-    model = Classifier(run.onnx)
+    model = ModelFile(run.onnx)
     inference = seconds(on_all_cores, lambda some: model.outputs(decode(some)), batches)
     show(
         "predict",

@@ -15,14 +15,14 @@ from playwright.sync_api import sync_playwright
 from sklearn.metrics import roc_auc_score
 
 import tutelage
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.browser_example import classify_in_browser
 
 run = tutelage.Run(Path(sys.argv[1]))
 own, other = (sorted(Path(folder).resolve().rglob("*.jpg")) for folder in sys.argv[2:])
-model = Classifier(run.onnx)
+model = ModelFile(run.onnx)
 _, chances, unfamiliarity = map(np.array, zip(*model.look_at(own + other), strict=True))
 is_other = np.arange(len(chances)) >= len(own)
 print(f"calibration error {run.summary['confidence']['calibration_error']:.3f}")

@@ -32,7 +32,7 @@ from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.progress import quiet
 from tutelage.data.catalogue import list_entries
 from tutelage.data.splits import Splits
-from tutelage.export.classifier import latency_ms
+from tutelage.export.model_file import latency_ms
 from tutelage.export.onnx_file import trace
 from tutelage.images.store import build_store, typical_side
 from tutelage.models.runtime_teacher import sped_up

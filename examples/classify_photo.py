@@ -41,3 +41,5 @@ photo = photo.convert("RGB").resize((preprocessing["size"],) * 2, Image.BICUBIC)
 images = np.asarray(photo, np.float32).transpose(2, 0, 1)[None] / 255
 logits = session.run(None, {"images": images})[0][0]
 print(classes[logits.argmax()], f"{1 / np.exp(logits - logits.max()).sum():.4f}")
+if logits.mean() > json.loads(metadata["unfamiliar_above"]):
+    print("The photo is unlike the training images.", file=sys.stderr)

@@ -8,22 +8,25 @@ PAGE = Path(__file__).parents[1] / "examples" / "classify_in_browser.html"
 SITE = "http://localhost/"
 
 
-def open_page(browser, run, folder):
+def open_page(browser, run, folder, model=None):
     """The page is served from `folder`."""
-    for file in (PAGE, run.onnx, run.model_facts):
+    shutil.copy(model or run.onnx, folder / "student.onnx")
+    for file in (PAGE, run.model_facts):
         shutil.copy(file, folder)
     install = ["npm", "install", "--silent", "--no-audit", "--prefix", folder, "onnxruntime-web"]
     subprocess.run(install, check=True)
     page = browser.new_page()
-    page.route("**/*", lambda it: it.fulfill(path=folder / it.request.url.removeprefix(SITE)))
+    page.route(f"{SITE}**", lambda it: it.fulfill(path=folder / it.request.url.removeprefix(SITE)))
     page.goto(SITE + PAGE.name)
     return page
 
 
-def classify_in_browser(browser, run, photos, folder):
+def classify_in_browser(browser, run, photos, folder, model=None):
     """(label, confidence) for each photo."""
-    page = open_page(browser, run, folder)
-    page.set_input_files("input", photos)
-    page.locator("li").nth(len(photos) - 1).wait_for(timeout=300_000)
+    page = open_page(browser, run, folder, model)
+    page.uncheck("#guard")
+    page.fill("#least", "0.0")
+    page.set_input_files("#photos", photos)
+    page.locator("li[aria-busy=false]").nth(len(photos) - 1).wait_for(timeout=300_000)
     answers = (line.split(": ")[1].split(", ") for line in page.locator("li").all_inner_texts())
-    return [(label, float(confidence)) for label, confidence, *_ in answers]
+    return [(label, float(confidence)) for label, confidence in answers]

@@ -8,7 +8,7 @@ import pytest
 from image_files import grey_profile, srgb_profile
 from PIL import Image
 
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 from tutelage.export.onnx_file import set_metadata
 from tutelage.export.shipped import ModelFacts
 from tutelage.images.colour import Decoding
@@ -38,4 +38,4 @@ def test_the_example_gives_the_same_input(run, tmp_path, monkeypatch, values, pr
     Image.fromarray(values).save(photo, icc_profile=profile)
     monkeypatch.setattr("sys.argv", ["", str(model), str(photo)])
     fed = runpy.run_path(str(EXAMPLE))["images"][0].transpose(1, 2, 0) * 255
-    assert np.abs(fed - load_square(photo, 32, Classifier(model).decoding)).max() < 2.1
+    assert np.abs(fed - load_square(photo, 32, ModelFile(model).decoding)).max() < 2.1

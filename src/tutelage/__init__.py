@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from tutelage._runtime.privacy import switch_off_telemetry
 
 if TYPE_CHECKING:
+    from tutelage.commands.classifier import Classifier as Classifier
     from tutelage.commands.compare import compare as compare
     from tutelage.commands.distill import distill as distill
     from tutelage.commands.evaluate import evaluate as evaluate
     from tutelage.commands.export import export_int8 as export_int8
+    from tutelage.commands.export import export_litert as export_litert
     from tutelage.commands.load_student import load_student as load_student
     from tutelage.commands.predict import predict as predict
     from tutelage.commands.score import score as score
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a sampler does not cost timm, matplotlib and ONNX.
 _HOMES = {
+    "Classifier": "commands.classifier",
     "Curriculum": "curriculum.presets",
     "CurriculumSampler": "curriculum.sampler",
     "EasyToHardCurriculumStrategy": "curriculum.strategies",
@@ -51,6 +54,7 @@ _HOMES = {
     "evaluate": "commands.evaluate",
     "load_student": "commands.load_student",
     "export_int8": "commands.export",
+    "export_litert": "commands.export",
     "label_loss": "curriculum.scorers",
     "load_image": "images.decode",
     "order_samples": "curriculum.ordering",

@@ -21,7 +21,7 @@ from tutelage._runtime.memory import memory_explained
 from tutelage._runtime.progress import is_first_process, say
 from tutelage.errors import UserError
 from tutelage.pages import evaluation, wording
-from tutelage.runs.summary import ModelFigures, Summary
+from tutelage.runs.summary import USUAL_FRAMES, ModelFigures, Summary
 from tutelage.settings.settings import Settings, explain
 
 app = App(
@@ -167,13 +167,16 @@ def predict(
     top_k: int = 1,
     min_confidence: float = 0.0,
     reject_unfamiliar: Flag = False,
+    unfamiliar_above: float | None = None,
 ) -> None:
     """Classify images, and print path,label,confidence as CSV.
+
+    With a limit, two more columns give each row's class and why an image was declined.
 
     Parameters
     ----------
     run
-        A run folder, or an ONNX file that Tutelage exported.
+        A run folder, or a file that Tutelage exported.
     paths
         Image files, or folders to search at any depth.
     top_k
@@ -182,17 +185,29 @@ def predict(
         Below this, the label is left empty.
     reject_unfamiliar
         Leave the label empty for an image that is unlike the training images.
+    unfamiliar_above
+        The same, with this limit in place of the model's own.
     """
     from tutelage.data.tables.safe_csv import write_table
 
     found = tutelage.predict(
-        run, paths, top_k=top_k, min_confidence=min_confidence, reject_unfamiliar=reject_unfamiliar
+        run,
+        paths,
+        top_k=top_k,
+        min_confidence=min_confidence,
+        reject_unfamiliar=reject_unfamiliar,
+        unfamiliar_above=unfamiliar_above,
     )
-    rows = ((path, label, f"{chance:.4f}") for path, label, chance in found)
+    may_decline = min_confidence or reject_unfamiliar or unfamiliar_above
+    header = ("path", "label", "confidence", "guess", "reason")[: 5 if may_decline else 3]
+    rows = (
+        (it.path, it.label, f"{it.confidence:.4f}", it.guess, it.reason)[: len(header)]
+        for it in found
+    )
     first = next(rows, None)
     if first is None:
         raise UserError("none of the files could be read as an image")
-    write_table(sys.stdout, ("path", "label", "confidence"), chain([first], rows))
+    write_table(sys.stdout, header, chain([first], rows))
 
 
 @app.command(sort_key=5)
@@ -204,6 +219,11 @@ def evaluate(
     split: Literal["train", "val", "test"] | None = None,
     root: Path | None = None,
     label_column: str | None = None,
+    min_confidence: float = 0.0,
+    reject_unfamiliar: Flag = False,
+    unfamiliar_above: float | None = None,
+    others: Path | None = None,
+    frames: int = USUAL_FRAMES,
     as_json: Annotated[bool, Parameter(name="--json", negative=())] = False,
 ) -> None:
     """Measure the shipped model on labelled images.
@@ -211,7 +231,7 @@ def evaluate(
     Parameters
     ----------
     run
-        A run folder, or an ONNX file that Tutelage exported.
+        A run folder, or a file that Tutelage exported.
     source
         Class folders, a label file, or the name of a data set.
     split
@@ -220,10 +240,31 @@ def evaluate(
         The folder that a label file's relative paths start from.
     label_column
         The column that holds the labels, if several might. For a folder, folder or subfolder.
+    min_confidence
+        Also measure what is left if answers below this confidence are declined.
+    reject_unfamiliar
+        The same, for images that are unlike the training images.
+    unfamiliar_above
+        The same, with this limit in place of the model's own.
+    others
+        A folder of images of none of the classes, which should be declined.
+    frames
+        How many images to try with blur, noise and a camera's other flaws. 0 for none.
     as_json
         Print every figure as JSON.
     """
-    found = tutelage.evaluate(run, source, root=root, label_column=label_column, split=split)
+    found = tutelage.evaluate(
+        run,
+        source,
+        root=root,
+        label_column=label_column,
+        split=split,
+        min_confidence=min_confidence,
+        reject_unfamiliar=reject_unfamiliar,
+        unfamiliar_above=unfamiliar_above,
+        others=others,
+        frames=frames,
+    )
     if as_json:
         print(json.dumps(found, indent=1))
         return
@@ -234,24 +275,38 @@ def evaluate(
 
 
 @app.command(sort_key=6)
-def export(run: Path, /, *, int8: Flag = False, data: str | None = None) -> None:
-    """Write RUN/student.int8.onnx, if it stays within 1 point of the float model.
+def export(
+    run: Path,
+    /,
+    *,
+    kind: Annotated[Literal["onnx", "litert"], Parameter(name="--format")] = "onnx",
+    int8: Flag = False,
+    data: str | None = None,
+) -> None:
+    """Write the model in 8 bits or for phones, if it keeps its accuracy.
 
     Parameters
     ----------
     run
         A run folder.
+    kind
+        litert writes a .tflite file for Android, MediaPipe and the Raspberry Pi.
     int8
-        Quantise weights and activations to 8 bits.
+        A quarter of the size: 8-bit weights for onnx, and 8-bit integers throughout for litert.
     data
         Where the run's images are now, if they have moved.
     """
     folder = tutelage.Run(run)
     summary = folder.summary
-    if not int8:
-        raise UserError(f"the float model is {folder.onnx} already; add --int8 to quantise it")
-    _print_models(tutelage.export_int8(run, data), summary)
-    print(f"Model: {folder.int8}")
+    if kind == "litert":
+        found = tutelage.export_litert(run, data, int8=int8)
+        file = folder.litert_int8 if int8 else folder.litert
+    elif int8:
+        found, file = tutelage.export_int8(run, data), folder.int8
+    else:
+        raise UserError(f"the float model is {folder.onnx} already; add --int8 or --format litert")
+    _print_models(found, summary)
+    print(f"Model: {file}")
 
 
 def _given(source: str | None, options: Settings | None) -> dict[str, Any]:
@@ -316,7 +371,7 @@ def _command(arguments: Sequence[str], options: Mapping[str, str]) -> str:
         if before not in flags and word.partition("=")[0] not in flags
     ]
     for at, word in enumerate(kept[1:], 1):  # A label file takes the place of its folder.
-        is_data = kept[at - 1] not in ("--root", "--test", "--unlabeled", "--out")
+        is_data = kept[at - 1] not in ("--root", "--test", "--unlabeled", "--others", "--out")
         if (
             is_data
             and "--data" in flags

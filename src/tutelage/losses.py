@@ -10,6 +10,11 @@ from torch import Tensor
 from tutelage.errors import UserError
 
 
+def even_loss(logits: Tensor) -> Tensor:
+    """The cross-entropy with a target that is spread evenly over the classes."""
+    return -class_logits(logits).log_softmax(1).mean()
+
+
 def kd_loss(
     student: Tensor,
     teacher: Tensor,

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 import tutelage
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 from tutelage.images import image_set, store
 
 ALONE = {"teacher": "none", "student": "tiny", "epochs": 1}
@@ -23,5 +23,5 @@ def test_a_run_of_the_first_decoder_is_recognised_and_finds_its_images(
     run.onnx.unlink()
     tutelage.distill(tmp_path / "data", run.path, **ALONE)
     assert "already holds this run" in capsys.readouterr().err
-    assert Classifier(run.onnx).decoding.decoder_version == 1
+    assert ModelFile(run.onnx).decoding.decoder_version == 1
     assert len(tutelage.evaluate(run, tmp_path / "data")["trained_on"]) == 36

@@ -10,13 +10,13 @@ import pytest
 import torch
 from browser_example import classify_in_browser
 from PIL import Image
-from samples import COLOURS, scene, write_classes, write_image
+from samples import COLOURS, write_classes, write_image
 
 import tutelage
 from tutelage import Settings, UserError
 from tutelage.export import compression
-from tutelage.export.classifier import Classifier, to_model_input
-from tutelage.export.rounding_training import trained_through_rounding
+from tutelage.export.model_file import ModelFile
+from tutelage.export.runtimes import to_model_input
 from tutelage.export.shipped import calibrate
 from tutelage.images.square import load_square
 from tutelage.runs import confidence
@@ -53,34 +53,18 @@ def test_an_impossible_budget_names_the_smallest_which_then_works(colours, quick
     assert 0.9 < size / Settings(max_size=least).max_size <= 1
 
 
-def test_training_through_the_rounding_makes_up_for_it(monkeypatch):
-    monkeypatch.setattr("tutelage.export.rounding_training.LEVELS", 3)
-    torch.manual_seed(0)
-    student = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.Linear(32, 8))
-    inputs = 5 * (torch.randn(64, 2) @ torch.randn(2, 32))
-    errors = [
-        (trained_through_rounding(student, [inputs] * steps)(inputs) - student(inputs))
-        .std(1)
-        .mean()
-        for steps in (0, 200)
-    ]
-    assert errors[1] < 0.7 * errors[0]
-
-
 def test_the_first_layers_are_rounded_finely(run, tmp_path):
     compression.compress(run.onnx, tmp_path / "small.onnx")
     graph = onnx.load(tmp_path / "small.onnx").graph
     kinds = {tensor.name: tensor.data_type for tensor in graph.initializer}
     casts = [kinds.get(node.input[0]) for node in graph.node if node.op_type == "Cast"]
-    assert casts[0] == onnx.TensorProto.INT16 and onnx.TensorProto.INT8 in casts
+    assert casts[0] == onnx.TensorProto.FLOAT16 and onnx.TensorProto.INT8 in casts
 
 
 def test_compressed_weights_give_nearly_the_same_logits(run, tmp_path):
     compression.compress(run.onnx, tmp_path / "small.onnx")
     pixels = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype="u1")
-    found, expected = (
-        Classifier(f).outputs(pixels)[0] for f in (tmp_path / "small.onnx", run.onnx)
-    )
+    found, expected = (ModelFile(f).outputs(pixels)[0] for f in (tmp_path / "small.onnx", run.onnx))
     assert found == pytest.approx(expected, abs=0.05 * float(abs(expected).max()))
     assert (tmp_path / "small.onnx").stat().st_size < 0.3 * run.onnx.stat().st_size
 
@@ -118,28 +102,18 @@ def test_top_k_and_the_least_confidence(run, colours, cli):
     rows = rows_of(
         cli("predict", run.path, colours / "test/red/0.png", top_k=5, min_confidence=0.5)[1]
     )
-    assert [row["label"] for row in rows] == ["red", "", ""]
+    assert [row["label"] for row in rows] == [
+        "red",
+        *sorted(["green", "blue"], key=[it["guess"] for it in rows].index),
+    ]
     assert sum(float(row["confidence"]) for row in rows) == pytest.approx(1, abs=1e-3)
     assert cli("predict", run.path, colours, top_k=0)[0] == 2
 
 
-def test_an_unfamiliar_image_is_turned_down_only_on_request(run, colours, cli, tmp_path):
-    for seed in range(5):
-        scene(seed).save(tmp_path / f"{seed}.png")
-
-    def answered(folder, *flags):
-        return np.mean(
-            [bool(row["label"]) for row in rows_of(cli("predict", run.path, folder, *flags)[1])]
-        )
-
-    assert [answered(tmp_path), answered(tmp_path, "--reject-unfamiliar")] == [1, 0]
-    assert answered(colours / "train", "--reject-unfamiliar") > 0.7
-
-
 def test_the_files_beside_the_model_agree_with_it(run, colours):
-    model, graph = Classifier(run.onnx), onnx.load(run.onnx)
+    model, graph = ModelFile(run.onnx), onnx.load(run.onnx)
     assert json.loads(run.model_facts.read_text()) == model.metadata
-    assert [output.name for output in graph.graph.output] == ["logits", "unfamiliarity"]
+    assert [output.name for output in graph.graph.output] == ["logits"]
     assert (graph.opset_import[0].version, graph.ir_version) == (13, 7)
     pixels = load_square(colours / "test/red/0.png", 32)[None]
     logits = tutelage.load_student(run.path)(torch.from_numpy(to_model_input(pixels)))

@@ -3,13 +3,13 @@ import json
 import numpy as np
 
 import tutelage
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 
 
 def test_a_shipped_model_names_its_base_weights(colours, tmp_path):
     run = tutelage.distill(colours, tmp_path, teacher="none", student="mobile", epochs=1)
     expected = {"name": "mobilenetv3_small_100.lamb_in1k", "licence": "apache-2.0"}
-    assert Classifier(run.onnx).metadata["base_weights"] == expected
+    assert ModelFile(run.onnx).metadata["base_weights"] == expected
     assert json.loads(run.model_facts.read_text())["base_weights"] == expected
 
 

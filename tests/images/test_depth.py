@@ -5,7 +5,7 @@ from PIL import Image
 from samples import CPU, scene
 
 import tutelage
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 from tutelage.images.depth import extent, to_levels
 from tutelage.images.square import load_square
 from tutelage.images.store import build_store
@@ -132,5 +132,5 @@ def test_a_model_is_fed_through_the_curve_that_it_was_trained_with(tmp_path):
         tmp_path / "data", tmp_path / "run", teacher="none", student="tiny", epochs=1
     )
     files = sorted(tmp_path.glob("data/*/*"))
-    fed = [load_square(file, 64, Classifier(run.onnx).decoding) for file in files]
+    fed = [load_square(file, 64, ModelFile(run.onnx).decoding) for file in files]
     assert (fed == seen(files)).all() and fed[0].max() > fed[-1].max()

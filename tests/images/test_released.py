@@ -9,7 +9,7 @@ from samples import CPU
 import tutelage
 from tutelage._runtime.digests import digest
 from tutelage.data.entry import Entry
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 from tutelage.export.onnx_file import set_metadata
 from tutelage.images.image_set import load_images
 from tutelage.images.square import load_square
@@ -64,7 +64,7 @@ def test_a_set_can_be_seen_as_it_was(earlier):
 def model_with(run, file, **preprocessing):
     file.write_bytes(run.onnx.read_bytes())
     set_metadata(file, {"classes": list("abc"), "preprocessing": {"size": 32, **preprocessing}})
-    return Classifier(file)
+    return ModelFile(file)
 
 
 def test_a_model_that_names_no_version_is_fed_as_before(earlier, run, tmp_path):

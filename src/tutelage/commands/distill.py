@@ -9,7 +9,7 @@ from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World, joined
 from tutelage.data.corrections import write_corrections
-from tutelage.pages.wording import duration
+from tutelage.pages.numbers import duration
 from tutelage.pipeline import finish, resume
 from tutelage.pipeline.decide import decide, student_for
 from tutelage.pipeline.forecast import expected_seconds

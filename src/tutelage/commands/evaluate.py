@@ -1,19 +1,23 @@
 """evaluate: the shipped model on any labelled images."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from tutelage._runtime.ranks import World
+from tutelage.data.catalogue import without_others
 from tutelage.data.sources import read_source
 from tutelage.errors import UserError
+from tutelage.export.limits import Limits
 from tutelage.images.image_set import load_images
+from tutelage.images.others import load_others
 from tutelage.pipeline.corrections import as_the_run_was_corrected
 from tutelage.pipeline.evaluation import evaluate_images, in_the_models_classes
 from tutelage.pipeline.open_model import open_model
 from tutelage.pipeline.overlap import find_overlap
 from tutelage.runs.folder import Run
-from tutelage.runs.summary import Evaluation
+from tutelage.runs.summary import USUAL_FRAMES, Evaluation
 
 
 def evaluate(
@@ -23,12 +27,25 @@ def evaluate(
     root: str | Path | None = None,
     label_column: str | None = None,
     split: str | None = None,
+    min_confidence: float = 0.0,
+    reject_unfamiliar: bool = False,
+    unfamiliar_above: float | None = None,
+    others: str | Path | None = None,
+    frames: int = USUAL_FRAMES,
 ) -> Evaluation:
-    """`run` is a run folder or an exported ONNX file. By default, every split of `data` counts."""
+    """`run` is a run folder or an exported file. By default, every split of `data` counts.
+
+    The limits are those of `predict`. They change the figures under "declining" alone, which also
+    count the folder of `others`. Up to `frames` images are tried with a camera's flaws.
+    """
+    if frames < 0:
+        raise UserError(f"--frames must be at least 0, not {frames}")
     model, place = open_model(run)
+    limits = Limits.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
     source = read_source(
         data, Path(root) if root else None, label_column=label_column, known_classes=model.classes
     )
+    source = without_others(source, others)
     entries, world = [e for e in source if split in (None, e.split)], World(torch.device("cpu"))
     if place and entries:
         entries = as_the_run_was_corrected(place, entries, world)
@@ -42,7 +59,10 @@ def evaluate(
         )
 
     overlap = find_overlap(images, truth, model, place)
-    evaluation = evaluate_images(model, images, truth, overlap)
+    if others:
+        found = load_others(others, [model.side], model.decoding, images.labelled_digests, world, 1)
+        images = replace(images, others=found)
+    evaluation = evaluate_images(model, images, truth, overlap, limits, frames)
     if place and overlap.is_the_hold_out and place.is_finished and model.file == place.onnx:
         student = place.summary["student"]
         if "estimated_accuracy" in student:

@@ -5,7 +5,9 @@ from pathlib import Path
 from torch import nn
 
 from tutelage.errors import UserError
+from tutelage.export.shipped import Shipped
 from tutelage.models.students import read_student
+from tutelage.pipeline.guarding import read_guard
 from tutelage.runs.folder import Run
 
 
@@ -14,4 +16,5 @@ def load_student(run: Run | str | Path) -> nn.Module:
     run = run if isinstance(run, Run) else Run(Path(run))
     if not run.weights.exists():
         raise UserError(f"{run.path} holds no trained student; `tutelage distill` makes one")
-    return read_student(run.weights)
+    student, guard = read_student(run.weights), read_guard(run)
+    return Shipped(student, guard).eval() if guard else student

@@ -12,6 +12,7 @@ from tutelage.data.class_names import read_class_names
 from tutelage.data.classes import Labelling, plain_label, require_training_images
 from tutelage.data.entry import Entry
 from tutelage.data.folders import LEVELS
+from tutelage.data.listing import absolute
 from tutelage.data.overview import say_reading
 from tutelage.data.sources import list_images, open_source
 from tutelage.data.tables.manifests import Reading
@@ -46,12 +47,23 @@ def list_entries(settings: Settings, with_difficulty: bool) -> list[Entry]:
             raise UserError(f"--unlabeled {settings.unlabeled} holds no images")
         listed = {entry.file for entry in entries}
         entries = entries + [Entry(file, file) for file in files if file not in listed]
+    entries = without_others(entries, settings.others)
     labelling = Labelling(entries, names)
     say_reading(source, tests, entries, labelling)
     _refuse_groups_of_classes(entries, settings.data)
     training = (entry for entry in entries if entry.split == "train")
     require_training_images(labelling.classes, [*map(labelling.number, training), *labelling.named])
     return entries
+
+
+def without_others(entries: list[Entry], folder: str | Path | None) -> list[Entry]:
+    """The folder of --others may lie among the class folders, and is then no class."""
+    if folder is None:
+        return entries
+    others = {str(file) for file in list_images([absolute(Path(folder))])}
+    if not (kept := [entry for entry in entries if entry.file not in others]):
+        raise UserError(f"--others {folder} holds all of the data. Give only what to refuse.")
+    return kept
 
 
 def _with_tests(entries: list[Entry], tests: list[Entry], name: str) -> list[Entry]:

@@ -1,11 +1,12 @@
 """Which files are images, and what their headers say. No pixel is decoded here."""
 
+import io
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pillow_heif
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
@@ -32,6 +33,9 @@ MAX_PIXELS = 300_000_000
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 WHITE_IS_ZERO = 0
 
+File = str | Path | bytes
+"""Its path, or its content."""
+
 pillow_heif.register_heif_opener()
 # Pillow reads 16-bit white-is-zero TIFF in the other byte order alone.
 TiffImagePlugin.OPEN_INFO.setdefault((b"MM", WHITE_IS_ZERO, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
@@ -40,7 +44,8 @@ warnings.filterwarnings("ignore", f"Image size .* exceeds limit of {MAX_PIXELS} 
 
 
 class UnreadableImage(UserError):
-    def __init__(self, path: str | Path, reason: str) -> None:
+    def __init__(self, path: File, reason: str) -> None:
+        path = "in memory" if isinstance(path, bytes) else path
         super().__init__(path, reason)
         self.path, self.reason = path, reason
 
@@ -83,15 +88,16 @@ _our_pixel_limit = _PixelLimit()
 
 
 @contextmanager
-def open_image(path: str | Path) -> Iterator[Any]:
-    with blamed_on(path), _our_pixel_limit, Image.open(path, formats=FORMATS) as image:
+def open_image(path: File) -> Iterator[Any]:
+    source = io.BytesIO(path) if isinstance(path, bytes) else path
+    with blamed_on(path), _our_pixel_limit, Image.open(source, formats=FORMATS) as image:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield image
 
 
 @contextmanager
-def blamed_on(path: str | Path) -> Iterator[None]:
+def blamed_on(path: File) -> Iterator[None]:
     try:
         yield
     except UnreadableImage:
@@ -106,8 +112,12 @@ def blamed_on(path: str | Path) -> Iterator[None]:
         raise UnreadableImage(path, reason.strip().rstrip(".")) from error
 
 
-def _what_it_is(path: str | Path) -> str:
-    with Path(path).open("rb") as file:
+def open_bytes(path: File) -> BinaryIO:
+    return io.BytesIO(path) if isinstance(path, bytes) else Path(path).open("rb")
+
+
+def _what_it_is(path: File) -> str:
+    with open_bytes(path) as file:
         start = file.read(len(LFS_POINTER))
     if start == LFS_POINTER:
         return "it is a Git LFS pointer; `git lfs pull` fetches the image"

@@ -1,13 +1,7 @@
 """Writes a network as one ONNX file that carries its class names and preprocessing."""
 
 import json
-import logging
-import os
-import sys
-import tempfile
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,57 +10,36 @@ import onnx
 import torch
 from torch import nn
 
+from tutelage._runtime.chatter import hushed, native_output_held
 from tutelage._runtime.memory import raise_if_out_of_memory
 from tutelage.errors import UserError, first_line
-from tutelage.export.classifier import INPUT, OUTPUTS, Classifier, to_model_input
+from tutelage.export.model_file import ModelFile
+from tutelage.export.onnx_graph import fix_shapes
+from tutelage.export.runtimes import INPUT, OUTPUT, to_model_input
 
 WAY_OUT = "Choose another --student for a model to ship"
 OPSETS = (13, 14, 17, 20)
-"""13 is the first with per-channel quantisation."""
-
-
-@contextmanager
-def hushed() -> Iterator[None]:
-    """Exporters and quantisers chatter about their own internals."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(before)
-
-
-@contextmanager
-def _printing_only_on_success() -> Iterator[None]:
-    """At an opset that does not serve, the tracer prints its whole graph, from C++."""
-    if sys.__stdout__ is None:  # A program with no console.
-        yield
-        return
-    sys.__stdout__.flush()
-    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(1), "wb") as output:
-        os.dup2(held.fileno(), 1)
-        try:
-            yield
-        finally:
-            os.dup2(output.fileno(), 1)
-        held.seek(0)
-        output.write(held.read())
+"""Older runtimes read only the older ones."""
 
 
 def trace(
-    model: nn.Module, side: int, file: Path, for_here: bool = False, outputs: int = 1
+    model: nn.Module,
+    side: int,
+    file: Path,
+    for_here: bool = False,
+    outputs: Sequence[str] = (OUTPUT,),
 ) -> None:
     """At the oldest opset that serves or, `for_here`, at the fastest and for one image."""
     example = (torch.zeros(1 if for_here else 2, 3, side, side),)
-    names: dict[str, Any] = {"input_names": [INPUT], "output_names": list(OUTPUTS[:outputs])}
-    axes = None if for_here else {name: {0: "batch"} for name in (INPUT, *OUTPUTS[:outputs])}
+    names: dict[str, Any] = {"input_names": [INPUT], "output_names": list(outputs)}
+    axes = None if for_here else {name: {0: "batch"} for name in (INPUT, *outputs)}
     model.cpu().eval()
     with hushed(), torch.no_grad():
         # The tracing exporter takes a tenth of the other's time, and writes older opsets.
         for opset in OPSETS[-1:] if for_here else OPSETS:
             try:
-                with _printing_only_on_success():
+                # At an opset that does not serve, the tracer prints its whole graph.
+                with native_output_held(1, replay=True):
                     torch.onnx.export(
                         model,
                         example,
@@ -78,7 +51,7 @@ def trace(
                     )
                 return
             except Exception as error:  # The next opset may serve.
-                _raise_if_the_machines(error)
+                raise_if_the_machines(error)
         shapes = None if for_here else ({0: "batch"},)
         program: Any = torch.onnx.export(
             model, example, dynamic_shapes=shapes, verbose=False, **names
@@ -93,22 +66,24 @@ def export_onnx(model: nn.Module, metadata: dict[str, Any], sample: np.ndarray, 
     """Fails unless the file agrees with PyTorch on `sample`, a batch of stored images."""
     model.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     with torch.no_grad():
-        expected = [output.numpy() for output in model(torch.from_numpy(to_model_input(sample)))]
+        expected = model(torch.from_numpy(to_model_input(sample))).numpy()
     try:
-        trace(model, sample.shape[1], file, outputs=len(expected))
+        trace(model, sample.shape[1], file)
+        fix_shapes(traced := onnx.load(file, "protobuf"), sample.shape[1])
+        onnx.save(traced, file, "protobuf")
         set_metadata(file, metadata)
-        found = Classifier(file).outputs(sample)[0]
+        found = ModelFile(file).outputs(sample).logits
     except Exception as error:  # The exporters raise errors of every type.
-        _raise_if_the_machines(error)
+        raise_if_the_machines(error)
         raise UserError(
             f"this student cannot be exported ({first_line(error)}). {WAY_OUT}"
         ) from error
-    gap = np.abs(found - expected[0]).max()
-    if not gap <= 1e-3 * max(1, np.abs(expected[0]).max()):
+    gap = np.abs(found - expected).max()
+    if not gap <= 1e-3 * max(1, np.abs(expected).max()):
         raise UserError(f"the exported logits differ from PyTorch's by {gap:.2g}. {WAY_OUT}")
 
 
-def _raise_if_the_machines(error: Exception) -> None:
+def raise_if_the_machines(error: Exception) -> None:
     """A full disk or a lack of memory is no fault of the network's."""
     raise_if_out_of_memory(error)
     if isinstance(error, OSError):

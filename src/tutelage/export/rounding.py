@@ -1,54 +1,46 @@
-"""Rounds convolutions' weights ahead of quantisation, and takes the mean error out of the biases.
+"""Rounds a convolution's weights so that its outputs change as little as they can.
 
-Bias correction, after Nagel et al. (2019).
+Each weight's error is made up for by those that are not rounded yet (Frantar et al. 2023).
 """
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+from numpy.lib.stride_tricks import sliding_window_view
 
-from tutelage.export.classifier import INPUT, open_session
-
-LEVELS = 64
-"""Each side of zero, in ONNX Runtime's reduced range."""
+LEVELS = 127
 
 
-def round_weights(
-    model: onnx.ModelProto, layers: Sequence[onnx.NodeProto], means: dict[str, np.ndarray]
-) -> None:
-    """Change `model` in place. Quantising it then rounds these layers no further."""
-    stored = {tensor.name: tensor for tensor in model.graph.initializer}
-    uses = [name for node in model.graph.node for name in node.input]
-    for layer in layers:
-        own = [stored[name] for name in layer.input[1:] if name in stored and uses.count(name) == 1]
-        if layer.op_type != "Conv" or len(own) != 2:
-            continue
-        weight, bias = map(numpy_helper.to_array, own)
-        filters = weight.reshape(*weight.shape[:2], -1)
-        step = np.abs(filters).max((1, 2), keepdims=True).clip(1e-30) / LEVELS
-        rounded = np.round(filters / step) * step
-        by_group = means[layer.input[0]].reshape(-1, weight.shape[1])
-        seen = by_group.repeat(len(weight) // len(by_group), 0)
-        corrected = bias - ((rounded - filters).sum(2) * seen).sum(1)
-        for tensor, value in zip(own, (rounded.reshape(weight.shape), corrected), strict=True):
-            tensor.CopyFrom(numpy_helper.from_array(value.astype(np.float32), tensor.name))
+def some_patches(
+    image: np.ndarray, kernel: tuple[int, ...], rng: np.random.Generator, most: int = 24
+) -> np.ndarray:
+    """(height, width, channels) values as (count, channels, *kernel) windows."""
+    margins = [(max(size - have, 0), 0) for size, have in zip(kernel, image.shape, strict=False)]
+    image = np.pad(image, [*margins, (0, 0)]) if any(map(any, margins)) else image
+    windows = sliding_window_view(image, kernel, (0, 1))
+    count = min(most, windows.shape[0] * windows.shape[1])
+    return windows[tuple(rng.integers(size, size=count) for size in windows.shape[:2])]
 
 
-def mean_inputs(
-    source: Path, scratch: Path, batches: Iterable[np.ndarray]
-) -> dict[str, np.ndarray]:
-    """The mean of each channel that enters a convolution."""
-    model = onnx.load(source)
-    names = sorted({node.input[0] for node in model.graph.node if node.op_type == "Conv"})
-    model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
-    onnx.save(model, scratch)
-    session = open_session(scratch)
-    outputs = (session.run(names, {INPUT: batch}) for batch in batches) if names else ()
-    found = [
-        [array.swapaxes(0, 1).reshape(array.shape[1], -1).mean(1) for array in arrays]
-        for arrays in outputs
-    ]
-    return {name: np.mean([means[at] for means in found], 0) for at, name in enumerate(names)}
+def rounded(weights: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    """(outputs, channels of a group, *kernel) weights, with `LEVELS` steps each side of zero.
+
+    Each filter keeps its largest weight, so that a quantiser finds the same steps again.
+    """
+    groups = patches.shape[1] // weights.shape[1]
+    exact = weights.reshape(groups, len(weights) // groups, -1)
+    spread = _error_spread(patches.reshape(len(patches), groups, -1).swapaxes(0, 1))
+    step, largest = np.abs(exact).max(2).clip(1e-30) / LEVELS, np.abs(exact).argmax(2)
+    result, errors = np.empty_like(exact), np.zeros_like(exact)
+    for at in range(exact.shape[2]):
+        wanted = exact[..., at] - (errors[..., :at] @ spread[:, at, :at, None])[..., 0]
+        nearest = np.rint(wanted / step).clip(-LEVELS, LEVELS) * step
+        result[..., at] = np.where(largest == at, exact[..., at], nearest)
+        errors[..., at] = (wanted - result[..., at]) / spread[:, at, at, None]
+    return result.reshape(weights.shape)
+
+
+def _error_spread(inputs: np.ndarray, damping: float = 0.01) -> np.ndarray:
+    """For each group, the Cholesky factor of the inverse of its inputs' second moments."""
+    moments = (inputs.swapaxes(1, 2) @ inputs).astype(float) / inputs.shape[1]
+    usual = moments.diagonal(0, 1, 2).mean(1)[:, None, None]
+    moments += np.eye(moments.shape[1]) * (damping * usual + 1e-12)
+    return np.linalg.cholesky(np.linalg.inv(moments)).astype(np.float32)

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from scipy import optimize
 from torch import Tensor, nn
 
+from tutelage.export.guard import Guard
 from tutelage.images.colour import Decoding
 
 
@@ -21,6 +22,10 @@ class ModelFacts:
     decoding: Decoding
     base_weights: dict[str, Any] | None = None
     """The name and licence of the weights that it started from, if any."""
+    id: str = "0" * 16
+    """It follows the trained weights, so every export of one student has the same."""
+    date: str = "0000-00-00"
+    """Of its training."""
 
     def metadata(self) -> dict[str, Any]:
         preprocessing = {
@@ -30,44 +35,31 @@ class ModelFacts:
             **vars(self.decoding),
         }
         return {
+            "id": self.id,
+            "date": self.date,
             "classes": self.classes,
             "preprocessing": preprocessing,
             "base_weights": self.base_weights,
+            "unfamiliar_above": 1.0,
+            "recommended_confidence": None,
         }
 
 
 class Shipped(nn.Module):
-    """Gives a student's logits and, given `directions`, how unfamiliar each image is.
+    """A student's logits, shifted so that their mean is the image's unfamiliarity.
 
-    The training images' features lie near a few directions. The score is the share of an image's
-    features that lies outside them, times their length, after Wang et al. (2022).
+    The shift changes no probability. It spares a second output, which some runtimes would take
+    for the answer and others refuse.
     """
 
-    def __init__(self, student: Any, directions: Tensor | None) -> None:
+    def __init__(self, student: Any, guard: Guard) -> None:
         super().__init__()
-        self.student, self.familiar = student, None
-        if directions is not None:
-            self.familiar = nn.utils.skip_init(nn.Linear, *directions.T.shape, bias=False)
-            self.familiar.weight.data = directions
+        self.body, self.classifier, self.guard = student.body, student.classifier, guard
 
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        features = self.student.body(images)
-        logits = self.student.classifier(features)
-        if self.familiar is None:
-            return (logits,)
-        inside, whole = ((part * part).sum(1) for part in (self.familiar(features), features))
-        return logits, (whole - inside) / (whole + 1e-12).sqrt()
-
-
-def count_directions(images: int, width: int, most: int = 48) -> int:
-    """With more than `most`, or than a quarter of the images, any picture would lie near them."""
-    return max(1, min(most, min(images, width) // 4))
-
-
-def main_directions(features: Tensor) -> Tensor:
-    count = count_directions(*features.shape)
-    units = F.normalize(features.double())
-    return torch.linalg.eigh(units.T @ units)[1][:, -count:].T.float().contiguous()
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.body(images)
+        logits = self.classifier(features)
+        return logits + (self.guard(images, features, logits) - logits.mean(1, keepdim=True))
 
 
 @torch.no_grad()

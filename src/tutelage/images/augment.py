@@ -10,6 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tutelage._runtime.devices import send
+from tutelage.recipe.probes import USUAL_CROP
+from tutelage.recipe.students import is_small
 
 Augmentation = Callable[[Tensor, np.ndarray, np.ndarray, int], Tensor]
 """((B, S, S, 3) bytes, whether to mirror each, (B, RANDOM_NUMBERS) in [0, 1), side) -> input"""
@@ -39,7 +41,7 @@ shift: Augmentation = partial(_shift, share=1 / 16)
 
 
 def crop(
-    pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int, least: float = 0.65
+    pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int, least: float = USUAL_CROP
 ) -> Tensor:
     """Mirror, and enlarge a window. At under `least` of each side, it may miss the thing."""
     stored = pixels.shape[1]
@@ -52,6 +54,15 @@ def crop(
         window = _resize(image[None, top : top + height, left : left + width].contiguous(), side)
         windows.append(window.flip(2) if flips else window)
     return to_input(torch.cat(windows))
+
+
+def usual(
+    pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int, least: float = USUAL_CROP
+) -> Tensor:
+    """A crop of a photo, or a nudge of a small image."""
+    if is_small(pixels.shape[1]):
+        return nudge(pixels, mirrored, chance, side)
+    return crop(pixels, mirrored, chance, side, least)
 
 
 def relight(pixels: Tensor, mirrored: np.ndarray, chance: np.ndarray, side: int) -> Tensor:

@@ -1,14 +1,13 @@
 """The one image decoder, shared by training, caching and prediction."""
 
 import io
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin
 
 from tutelage._runtime.memory import raise_if_out_of_memory
-from tutelage.data.image_files import WHITE_IS_ZERO, blamed_on, open_image
+from tutelage.data.image_files import WHITE_IS_ZERO, File, blamed_on, open_bytes, open_image
 from tutelage.images.colour import DECODER_VERSION, Decoding, to_rgb
 
 HUGE_PIXELS, HUGE_REDUCED_SIDE = 64_000_000, 2048
@@ -16,7 +15,7 @@ END_OF_JPEG = b"\xff\xd9"
 
 
 def load_image(
-    path: str | Path, at_least: int | None = None, decoding: Decoding | None = None
+    path: File, at_least: int | None = None, decoding: Decoding | None = None
 ) -> Image.Image:
     """An upright 8-bit sRGB image, with any transparency laid on white.
 
@@ -30,7 +29,7 @@ def load_image(
 
 
 def load_raw(
-    path: str | Path, at_least: int | None, version: int = DECODER_VERSION
+    path: File, at_least: int | None, version: int = DECODER_VERSION
 ) -> tuple[Image.Image, np.ndarray | None]:
     """The upright image as stored and, if it has more than 8 bits, its values without alpha."""
     with open_image(path) as image:
@@ -67,9 +66,10 @@ def _decode(image: Image.Image, at_least: int | None) -> Image.Image:
     return image
 
 
-def _with_its_end(path: str | Path, at_least: int | None) -> Image.Image | None:
+def _with_its_end(path: File, at_least: int | None) -> Image.Image | None:
     """A JPEG that lacks only its end marker decodes alike, whatever comes before the marker."""
-    data = Path(path).read_bytes().removesuffix(END_OF_JPEG[:1])
+    with open_bytes(path) as file:
+        data = file.read().removesuffix(END_OF_JPEG[:1])
     plain, padded = (
         _decode(Image.open(io.BytesIO(data + padding + END_OF_JPEG), formats=["JPEG"]), at_least)
         for padding in (b"", b"\x55" * 64)
@@ -85,7 +85,7 @@ def _layout(image: Any) -> str:
     return arguments if isinstance(arguments, str) else arguments[0]
 
 
-def _read_as(path: str | Path, layout: str) -> np.ndarray:
+def _read_as(path: File, layout: str) -> np.ndarray:
     with open_image(path) as image:
         image.tile = [
             tile._replace(args=layout if isinstance(tile.args, str) else (layout, *tile.args[1:]))
@@ -94,7 +94,7 @@ def _read_as(path: str | Path, layout: str) -> np.ndarray:
         return np.asarray(_decode(image, None), np.uint16)
 
 
-def _sixteen_bits(path: str | Path, image: Image.Image, bands: str, depth: str) -> np.ndarray:
+def _sixteen_bits(path: File, image: Image.Image, bands: str, depth: str) -> np.ndarray:
     """Of several bands Pillow keeps the high bytes. Told the other byte order, it keeps the low.
 
     Any alpha is put into `image`.

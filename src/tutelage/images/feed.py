@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tutelage._runtime.batching import chunks
+from tutelage._runtime.batching import chunks, side_by_side
 from tutelage._runtime.devices import image_layout, send
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
 from tutelage.curriculum.scorers import odds_against
-from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, crop, reoriented, to_input
+from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, crop, reoriented, to_input, usual
+from tutelage.images.camera import with_some_flaws
+from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels
 from tutelage.recipe.recipe import Recipe
 from tutelage.settings.methods import AUGMENTATIONS, DISTORTIONS, load_method
@@ -31,35 +33,58 @@ class ImageFeed:
     """The splits to measure after each epoch."""
     student: nn.Module
     world: World
+    others: OtherImages | None = None
+    """Some of these follow each batch, as one image in nine."""
     images_for_statistics: int = 640
     """Twenty batches, over which batch norm's means and variances settle."""
 
     def __post_init__(self) -> None:
         self._augment: Augmentation = load_method(AUGMENTATIONS, self.recipe.augment, "--augment")
-        if self._augment is crop:
-            self._augment = partial(crop, least=self.recipe.least_crop)
+        if self._augment in (crop, usual):
+            self._augment = partial(self._augment, least=self.recipe.least_crop)
         # An image is mirrored in every other epoch, which covers both views sooner than chance.
         rng = np.random.default_rng([self.recipe.seed, 2])
         self._mirrored_first = rng.integers(2, size=len(self.rows))
 
     def read(self, step: Step) -> Tensor:
-        pixels = torch.from_numpy(self.pixels[self.rows[self.world.shard(step.ids)]])
+        places = self.world.shard(np.arange(len(step.ids)))
+        stored = self.pixels[self.rows[step.ids[places]]]
+        if self.others:
+            rng = np.random.default_rng([self.recipe.seed, step.number, self.world.rank, 5])
+            rows = rng.choice(self.others.trained, math.ceil(len(places) / 8))
+            stored = np.concatenate([stored, self.others.views[self.recipe.image_side][rows]])
+            places = np.append(places, len(step.ids) + np.arange(len(rows)))
+        pixels = torch.from_numpy(self._frames(stored, step.number, places))
         return pixels.pin_memory() if self.world.device.type == "cuda" else pixels
+
+    def _frames(self, pixels: np.ndarray, number: int, places: np.ndarray) -> np.ndarray:
+        """Stored images, with a camera's flaws if those are trained for."""
+        if self.recipe.augment != "camera":
+            return pixels
+
+        def flawed(at: int) -> np.ndarray:
+            rng = np.random.default_rng([self.recipe.seed, number, places[at], 4])
+            return with_some_flaws(pixels[at], rng)
+
+        return np.stack(list(side_by_side(flawed, range(len(pixels)))))
 
     def inputs(self, step: Step, raw: Tensor) -> Tensor:
         world = self.world
         rng = np.random.default_rng([self.recipe.seed, step.number, 3])
-        chance = world.shard(rng.random((len(step.ids), RANDOM_NUMBERS)))
-        mirrored = self._mirrored_first[world.shard(step.ids)] == step.epoch % 2
-        mirrored &= self.recipe.mirror
-        images = self._augment(send(raw, world.device), mirrored, chance, step.stage.image_side)
-        flipped, turned = world.shard(rng.random((len(step.ids), 2))).T
-        images = reoriented(images, flipped < self.recipe.flip, turned < self.recipe.turn)
+        chance = np.hstack([rng.random((len(step.ids), count)) for count in (RANDOM_NUMBERS, 2)])
+        mirrored = self._mirrored_first[step.ids] == step.epoch % 2
+        # The images of no class are varied as the first of the others are.
+        places = np.resize(world.shard(np.arange(len(step.ids))), len(raw))
+        chance, mirrored = chance[places], mirrored[places] & self.recipe.mirror
+        images = self._augment(
+            send(raw, world.device), mirrored, chance[:, :-2], step.stage.image_side
+        )
+        images = reoriented(images, *(chance[:, -2:] < (self.recipe.flip, self.recipe.turn)).T)
         return images.contiguous(memory_format=image_layout(world.device))
 
     @torch.no_grad()
     def finish(self) -> None:
-        """Measure batch norm's statistics again on plain images, where training distorted them."""
+        """Measure batch norm's statistics again on whole images, where training distorted them."""
         if self.recipe.augment not in DISTORTIONS:
             return
         self.student.train()
@@ -69,8 +94,9 @@ class ImageFeed:
             norm.train().reset_running_stats()
             norm.momentum = None
         rows = np.random.default_rng(0).permutation(self.rows)[: self.images_for_statistics]
-        for ids in np.array_split(rows, math.ceil(len(rows) / 32)) if norms else ():
-            self._logits(ids)
+        for number, ids in enumerate(np.array_split(rows, math.ceil(len(rows) / 32))):
+            if norms:
+                self._logits(self._frames(self.pixels[ids], number, np.arange(len(ids))))
 
     def accuracies(self) -> dict[str, float]:
         def right(logits: Tensor, labels: Tensor) -> Tensor:
@@ -91,10 +117,11 @@ class ImageFeed:
         scores = [torch.zeros(0)]
         mine = np.array_split(rows, self.world.size)[self.world.rank]
         for ids in chunks(mine, self.recipe.batch_size):
-            scores.append(score(self._logits(ids).cpu(), torch.from_numpy(self.labels[ids])))
+            logits = self._logits(self.pixels[ids]).cpu()
+            scores.append(score(logits, torch.from_numpy(self.labels[ids])))
         return np.concatenate(self.world.gather(torch.cat(scores).numpy()))
 
-    def _logits(self, rows: np.ndarray) -> Tensor:
-        images = to_input(send(self.pixels[rows], self.world.device))
+    def _logits(self, pixels: np.ndarray) -> Tensor:
+        images = to_input(send(pixels, self.world.device))
         with mixed_precision(self.world.device):
             return self.student(images)

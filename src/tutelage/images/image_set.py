@@ -14,6 +14,7 @@ from tutelage.data.classes import Labelling
 from tutelage.data.entry import Entry
 from tutelage.errors import UserError
 from tutelage.images.colour import Decoding
+from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels, build_store
 
 SAMPLE = 64
@@ -41,6 +42,7 @@ class ImageSet:
     conflicts: dict[int, list[str]]
     """The labels of each row whose image has several."""
     decoding: Decoding
+    others: OtherImages | None = None
 
     @cached_property
     def given_splits(self) -> np.ndarray:
@@ -62,6 +64,10 @@ class ImageSet:
     def trusted(self) -> list[int]:
         """The rows whose labels the user has corrected or confirmed."""
         return [row for row, entry in enumerate(self.entries) if entry.corrected and entry.label]
+
+    @property
+    def labelled_digests(self) -> set[bytes]:
+        return {self.digests[row] for row in np.flatnonzero(self.labels >= 0)}
 
     @cached_property
     def fingerprint(self) -> bytes:

@@ -1,10 +1,9 @@
 """The preprocessing that training, calibration and prediction share."""
 
-from pathlib import Path
-
 import numpy as np
 from PIL import Image
 
+from tutelage.data.image_files import File
 from tutelage.images.colour import Decoding
 from tutelage.images.decode import load_image
 
@@ -17,5 +16,5 @@ def to_square(image: Image.Image, side: int) -> np.ndarray:
     return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
 
 
-def load_square(path: str | Path, side: int, decoding: Decoding | None = None) -> np.ndarray:
+def load_square(path: File, side: int, decoding: Decoding | None = None) -> np.ndarray:
     return to_square(load_image(path, DECODE_AT_LEAST, decoding), side)

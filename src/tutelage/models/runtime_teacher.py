@@ -16,12 +16,13 @@ import torch
 from torch import Tensor, nn
 
 from tutelage._runtime.cached_files import cached
+from tutelage._runtime.chatter import hushed
 from tutelage._runtime.digests import digest
 from tutelage._runtime.files import cache_folder, replacing
 from tutelage._runtime.progress import say
 from tutelage.errors import first_line
-from tutelage.export.classifier import INPUT, open_session
-from tutelage.export.onnx_file import hushed, trace
+from tutelage.export.onnx_file import trace
+from tutelage.export.runtimes import INPUT, open_session
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.pooling import WithPooled
 
@@ -74,8 +75,13 @@ def _exported(teacher: RuntimeTeacher) -> Path:
     """An empty file stands for a teacher whose features the export was seen to spoil."""
 
     def write(file: Path) -> None:
-        outputs = len(teacher.layouts)
-        trace(WithPooled(teacher.module), teacher.side, file, for_here=True, outputs=outputs)
+        trace(
+            WithPooled(teacher.module),
+            teacher.side,
+            file,
+            for_here=True,
+            outputs=list(teacher.layouts),
+        )
 
     def write_int8(file: Path) -> None:
         from onnxruntime.quantization import quantize_dynamic

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tutelage._runtime.progress import some_names
-from tutelage.pages.wording import percent, with_interval
+from tutelage.pages import robustness
+from tutelage.pages.numbers import percent, with_interval
 from tutelage.runs.summary import Evaluation
 
 MOST_CLASSES, MOST_ROWS = 30, 10
@@ -32,6 +33,9 @@ def head_lines(found: Evaluation) -> Iterator[str]:
     if unknown := found["unknown_classes"]:
         names = some_names(list(unknown))
         yield f"Left out {sum(unknown.values()):,} images of classes that the model lacks: {names}."
+    if robustness.is_limited(found["declining"]):
+        lines = robustness.declining_lines(found["declining"], list(found["classes"]))
+        yield f"With these limits: {' '.join(lines)}"
 
 
 def tables(found: Evaluation) -> Iterator[tuple[list[str], list[list[str]]]]:
@@ -52,3 +56,8 @@ def tables(found: Evaluation) -> Iterator[tuple[list[str], list[list[str]]]]:
         yield ["labelled", "model says", "images"], confusions
         worst = [[m["path"], m["label"], m["answer"], f"{m['confidence']:.2f}"] for m in mistakes]
         yield ["most confident mistakes", "labelled", "model says", "confidence"], worst
+    if found["frames"]:
+        yield robustness.frames_table(found["frames"])
+    declining = found["declining"]
+    if declining["limits"] and (robustness.is_limited(declining) or declining["others"]):
+        yield robustness.limits_table(declining)

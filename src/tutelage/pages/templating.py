@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from tutelage._runtime.files import write_text
-from tutelage.pages import wording
+from tutelage.pages import numbers, robustness, wording
 from tutelage.settings.settings import PATH_SETTINGS
 
 _templates = jinja2.Environment(
@@ -17,9 +17,9 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals["wording"] = wording
+_templates.globals |= {"numbers": numbers, "robustness": robustness, "wording": wording}
 _templates.filters |= {
-    "percent": wording.percent,
+    "percent": numbers.percent,
     "thousands": "{:,}".format,
     "base64": lambda data: base64.b64encode(data).decode(),
 }

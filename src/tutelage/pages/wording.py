@@ -5,9 +5,10 @@ from statistics import fmean
 from typing import Any
 
 from tutelage._runtime.progress import some_names
+from tutelage.pages.numbers import duration, latency, percent, size, with_interval
+from tutelage.pages.robustness import frames_caveat
 from tutelage.runs.summary import Arm, Comparison, Counts, ModelFigures, Summary
 
-UNKNOWN = "n/a"
 UNEQUAL = 1.5
 """The commonest class's size, as a multiple of the rarest's."""
 FEWEST_GROUPS = 10
@@ -15,28 +16,6 @@ FEWEST_TO_MISS = 3
 """A class with fewer held-out images may be missed by luck."""
 NEAR_GUESSING = 0.05
 FAR_BELOW_TEACHER = 0.1
-
-
-def percent(share: float | None) -> str:
-    return UNKNOWN if share is None else f"{share:.1%}"
-
-
-def with_interval(share: float | None, interval: tuple[float, float] | None) -> str:
-    return percent(share) + (" ({:.1%} to {:.1%})".format(*interval) if interval else "")
-
-
-def size(count: int) -> str:
-    return f"{count / 1e6:,.2f} MB" if count < 1e7 else f"{count / 1e6:,.0f} MB"
-
-
-def latency(milliseconds: float | None) -> str:
-    if milliseconds is None:
-        return UNKNOWN
-    return f"{milliseconds:.2f} ms" if milliseconds < 10 else f"{milliseconds:,.0f} ms"
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
 
 
 def share_right(figures: Mapping[str, Any]) -> float | None:
@@ -154,6 +133,8 @@ def caveats(summary: Summary) -> list[str]:
         )
     if (unseen := teacher.get("unseen_accuracy")) is not None:
         lines.append(has_seen_the_data(unseen))
+    if "frames" in summary:
+        lines += frames_caveat(summary["frames"], summary["curriculum"].get("augment") == "camera")
     return lines + _next_step(summary, share)
 
 

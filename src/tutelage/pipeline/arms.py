@@ -37,7 +37,7 @@ PRESETS = {"baseline": BASELINE} | {name: {"curriculum": name} for name in ("aut
 SHARED_BY_ALL_ARMS = (
     "data", "root", "label_column", "test", "unlabeled", "val_share", "seed", "device",
     "image_size", "teacher", "teacher_architecture", "teacher_size", "teacher_blocks",
-    "teacher_epochs", "glance_size", "effort", "corrections", "classes", "text_teacher",
+    "teacher_epochs", "glance_size", "effort", "corrections", "classes", "text_teacher", "others",
 )  # fmt: skip
 
 

@@ -3,10 +3,13 @@
 import numpy as np
 
 from tutelage.data.classes import plain_label
-from tutelage.export.classifier import Classifier
+from tutelage.export.limits import Limits
+from tutelage.export.model_file import Answers, ModelFile
 from tutelage.images.image_set import ImageSet
+from tutelage.pipeline.frames import frame_figures
 from tutelage.pipeline.overlap import Overlap
 from tutelage.runs.confidence import calibration_error
+from tutelage.runs.declining import declining_figures
 from tutelage.runs.statistics import class_figures, confusions_of, share_interval
 from tutelage.runs.summary import Evaluation
 
@@ -22,8 +25,15 @@ def in_the_models_classes(images: ImageSet, classes: list[str]) -> np.ndarray:
 
 
 def evaluate_images(
-    model: Classifier, images: ImageSet, truth: np.ndarray, overlap: Overlap
+    model: ModelFile,
+    images: ImageSet,
+    truth: np.ndarray,
+    overlap: Overlap,
+    limits: Limits,
+    frames: int,
 ) -> Evaluation:
+    """Images of a class that the model lacks count as ones to refuse, as `images.others` do."""
+    strangers = _strangers(model, images, np.flatnonzero((truth < 0) & (images.labels >= 0)))
     lacked = np.bincount(images.labels[(truth < 0) & (images.labels >= 0)])
     unknown = {images.classes[at]: int(lacked[at]) for at in np.flatnonzero(lacked)}
     rows, names = np.flatnonzero(truth >= 0), model.classes
@@ -75,4 +85,15 @@ def evaluate_images(
         else [paths[at] for at in np.flatnonzero(seen)],
         "unseen_accuracy": float(is_right[~seen].mean()) if is_mixed else None,
         "unseen_interval": share_interval(is_right[~seen], groups[~seen]) if is_mixed else None,
+        "declining": declining_figures(model, limits, found, truth, groups, strangers),
+        "frames": frame_figures(model, images, rows, truth, found.classes, frames)
+        if frames
+        else None,
     }
+
+
+def _strangers(model: ModelFile, images: ImageSet, rows: np.ndarray) -> Answers | None:
+    sources = [(images.views, rows)] if len(rows) else []
+    sources += [(images.others.views, images.others.rows)] if images.others else []
+    parts = [model.answers(views[model.side], some) for views, some in sources]
+    return Answers(*map(np.concatenate, zip(*parts, strict=True))) if parts else None

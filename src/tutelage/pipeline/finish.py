@@ -10,17 +10,16 @@ from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage.data.corrections import Corrections, beyond
 from tutelage.data.splits import Splits
-from tutelage.export.classifier import Classifier
-from tutelage.export.shipped import ModelFacts
+from tutelage.export.model_file import ModelFile
 from tutelage.images.image_set import ImageSet
-from tutelage.models.licences import base_weights
 from tutelage.models.students import Student
 from tutelage.pages.run_page import write_report
 from tutelage.pipeline import measure
 from tutelage.pipeline.corrections import decisions_of
+from tutelage.pipeline.frames import frame_figures
 from tutelage.pipeline.gallery import make_gallery
 from tutelage.pipeline.judge import Judge, Judged
-from tutelage.pipeline.ship import save_student, threshold_for, write_model
+from tutelage.pipeline.ship import facts_of, save_student, threshold_for, write_model
 from tutelage.pipeline.split import count_uses, paths_of_pairs
 from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import TeacherPlan
@@ -41,11 +40,12 @@ def ship_student(
     judge = Judge(splits, job.classes, taught.lessons, images.trusted)
     scale = save_student(run, student, job, images.classes, judge, world.device)
     _export(run, images, splits, partial(threshold_for, judge, job.pixels, scale))
-    found = judge(splits.held_out, partial(Classifier(run.onnx).logits, job.pixels), scale)
+    model = ModelFile(run.onnx)
+    found = judge(splits.held_out, partial(model.logits, job.pixels), scale)
     difficulty = taught.difficulty[recipe.scorer]
     write_json(
         run.gallery_file,
-        make_gallery(images, recipe.image_side, splits, taught.lessons, difficulty, found),
+        make_gallery(images, model, splits, taught.lessons, difficulty, found),
     )
     return found
 
@@ -61,7 +61,7 @@ def summarise(
     found: Judged,
     world: World,
 ) -> Summary:
-    splits, recipe, model = taught.splits, job.recipe, Classifier(run.onnx)
+    splits, recipe, model = taught.splits, job.recipe, ModelFile(run.onnx)
     held_out, trained = splits.held_out, splits.labels[splits.train]
     unseen = splits.labels[held_out[splits.seen_as[held_out] < 0]]
     teacher = measure.teacher_figures(recipe.teacher, taught, held_out, found)
@@ -92,6 +92,8 @@ def summarise(
             **measure.student_figures(model, job.pixels, splits, found),
         },
         "confidence": measure.confidence_figures(model, splits, found),
+        "declining": measure.guard_figures(model, splits, found, images.others),
+        "frames": frame_figures(model, images, held_out, found.labels, found.answers),
         "steps": record.step,
         "train_images_per_second": recipe.epochs * len(job.rows) / record.seconds,
         "seconds": {"teacher": taught.seconds, "train": record.seconds},
@@ -139,8 +141,7 @@ def keep_finished(run: Run, images: ImageSet, splits: Splits | None, used: Corre
 
 
 def _export(
-    run: Run, images: ImageSet, splits: Splits, recommend: Callable[[Classifier], float | None]
+    run: Run, images: ImageSet, splits: Splits, recommend: Callable[[ModelFile], float | None]
 ) -> None:
-    name, side = run.settings["student"], run.settings["image_size"]
-    facts = ModelFacts(images.classes, side, images.decoding, base_weights(name))
-    write_model(run, facts, images.views[side], splits, recommend)
+    facts = facts_of(run, images.classes, images.decoding)
+    write_model(run, facts, images.views[facts.side], splits, recommend)

@@ -4,6 +4,7 @@ import numpy as np
 
 from tutelage.data.catalogue import short_names
 from tutelage.data.splits import Splits
+from tutelage.export.model_file import ModelFile
 from tutelage.images.image_set import ImageSet
 from tutelage.images.thumbnails import thumbnail
 from tutelage.pipeline.judge import Judged
@@ -21,14 +22,13 @@ MOST_FILES = 200
 
 def make_gallery(
     images: ImageSet,
-    side: int,
+    model: ModelFile,
     splits: Splits,
     lessons: Lessons | None,
     difficulty: np.ndarray,
     found: Judged,
 ) -> Gallery:
-    """`side` is that of the stored images to draw from."""
-    labels, short, pixels = splits.labels, short_names(images.listed), images.views[side]
+    labels, short, pixels = splits.labels, short_names(images.listed), images.views[model.side]
     names = [short[entry.path] for entry in images.entries]
     per_end = max(1, min(MOST_PER_END, MOST_EXAMPLES // (2 * len(images.classes))))
     usual_side = THUMBNAIL_SIDE if len(images.classes) <= 100 else THUMBNAIL_SIDE // 2
@@ -60,18 +60,21 @@ def make_gallery(
             }
             for row in worst[lessons.suspect[worst]].tolist()
         ]
-    truth, mistakes = found.labels, []
-    wrong = np.flatnonzero(found.answers != truth)
-    for at in wrong[np.argsort(-found.confidence[wrong])][:MOST_MISTAKES]:
-        mistake: MistakeCard = {
-            **card(splits.held_out[at], THUMBNAIL_SIDE),
-            "label": int(truth[at]),
-            "answer": int(found.answers[at]),
-            "confidence": float(found.confidence[at]),
-        }
-        if truth[at] != found.truth.given[at]:
-            mistake["given"] = int(found.truth.given[at])
-        mistakes.append(mistake)
+    truth = found.labels
+
+    def answered(marks: np.ndarray, scores: np.ndarray) -> list[MistakeCard]:
+        cards, places = [], np.flatnonzero(marks)
+        for at in places[np.argsort(-scores[places])][:MOST_MISTAKES]:
+            one: MistakeCard = {
+                **card(splits.held_out[at], THUMBNAIL_SIDE),
+                "label": int(truth[at]),
+                "answer": int(found.answers[at]),
+                "confidence": float(found.confidence[at]),
+            }
+            if truth[at] != found.truth.given[at]:
+                one["given"] = int(found.truth.given[at])
+            cards.append(one)
+        return cards
 
     def pairs(others: np.ndarray) -> list[tuple[str, str]]:
         return [(names[at], names[others[at]]) for at in np.flatnonzero(others >= 0)[:MOST_FILES]]
@@ -79,7 +82,8 @@ def make_gallery(
     return {
         "examples": examples,
         "suspects": suspects,
-        "mistakes": mistakes,
+        "mistakes": answered(found.answers != truth, found.confidence),
+        "refused": answered(found.unfamiliarity > model.unfamiliar_above, found.unfamiliarity),
         "skipped": [(short[path], why) for path, why in images.skipped.items()][:MOST_FILES],
         "duplicates": pairs(splits.twins),
         "copies": pairs(splits.seen_as),

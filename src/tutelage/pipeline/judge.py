@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -20,6 +20,8 @@ class Judged(NamedTuple):
     truth: TrueLabels
     disputed: np.ndarray | None = None
     """The labels with the teacher's suggestions, if many are suspect and yet may all be right."""
+    unfamiliarity: Any = None
+    """For each image, if the logits were a shipped model's."""
 
     @property
     def right(self) -> np.ndarray:
@@ -64,11 +66,12 @@ class Judge:
         labels, trained = self.splits.labels, self.splits.labels[self.splits.train]
         sizes = np.bincount(trained[trained >= 0], minlength=self.classes)
         checker = self.lessons if self.lessons and _doubts_labels(self.lessons, rows) else None
-        answers, confidence, clues = [], [], []
+        answers, confidence, means, clues = [], [], [], []
         for some in blocks(rows, self.classes):
             logits = logits_of(some)
             answers.append(logits.argmax(1))
             confidence.append(softmax(logits, 1).max(1))
+            means.append(logits.mean(1))
             if checker:
                 theirs = checker.logits[some].numpy()
                 clues.append(Clues.of(theirs, logits / calibrated_by, labels[some], sizes))
@@ -84,4 +87,5 @@ class Judge:
         disputed = None
         if checker and not truth.expected_wrong and count_suspects(checker, rows):
             disputed = checker.suggested[rows].numpy()
-        return Judged(np.concatenate(answers), np.concatenate(confidence), truth, disputed)
+        found = np.concatenate(answers), np.concatenate(confidence)
+        return Judged(*found, truth, disputed, np.concatenate(means))

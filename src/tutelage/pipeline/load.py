@@ -1,7 +1,7 @@
 """From sources to decoded images and loaded networks. Each step checks all that it can first."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tutelage._runtime.devices import seeded
@@ -13,6 +13,7 @@ from tutelage.data.corrections import Corrections
 from tutelage.data.entry import Entry
 from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet, load_images
+from tutelage.images.others import load_others
 from tutelage.images.store import typical_side
 from tutelage.models.licences import point_out_licence
 from tutelage.models.students import create_student
@@ -90,6 +91,10 @@ def load(
     sides = [it.side for it in (*students, glancer) if it]
     sides += [plan.teacher.stored_side] if plan else []
     images = load_images(listing.entries, sides, world, names=listing.descriptions)
+    if asked.others and students:
+        own = [student.side for student in students]
+        others = load_others(asked.others, own, images.decoding, images.labelled_digests, world)
+        images = replace(images, others=others)
     if not isinstance(plan, ByNames):
         require_usable(images, split_by_copies(images, asked.val_share), bool(students))
     if plan and glancer:

@@ -16,14 +16,17 @@ from tutelage._runtime.files import cache_folder, read_json, write_json
 from tutelage._runtime.progress import say
 from tutelage.curriculum.plan import Plan
 from tutelage.data.splits import Splits
-from tutelage.export.classifier import Classifier, latency_ms
+from tutelage.export.limits import Limits
+from tutelage.export.model_file import Answers, ModelFile, latency_ms
 from tutelage.export.onnx_file import trace
+from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.pipeline.judge import Judged
 from tutelage.pipeline.teach import Taught
 from tutelage.recipe.recipe import Recipe, TeacherChoice
 from tutelage.runs.confidence import calibration_error, threshold_table
+from tutelage.runs.declining import declining_figures
 from tutelage.runs.statistics import (
     accuracy_figures,
     class_figures,
@@ -31,7 +34,13 @@ from tutelage.runs.statistics import (
     share_interval,
     spanning_figures,
 )
-from tutelage.runs.summary import Confidence, CurriculumTrace, ModelFigures, TeacherFigures
+from tutelage.runs.summary import (
+    Confidence,
+    CurriculumTrace,
+    Declining,
+    ModelFigures,
+    TeacherFigures,
+)
 from tutelage.teacher.review import predicted
 from tutelage.teacher.true_labels import TrueLabels
 
@@ -39,7 +48,7 @@ TRACE_POINTS = 100
 
 
 def student_figures(
-    model: Classifier, pixels: Pixels, splits: Splits, found: Judged
+    model: ModelFile, pixels: Pixels, splits: Splits, found: Judged
 ) -> ModelFigures:
     """Those of its ONNX file, which is what users ship."""
     groups = splits.groups[splits.held_out]
@@ -53,7 +62,7 @@ def student_figures(
     return figures | {"bytes": model.file.stat().st_size, "latency_ms": latency_ms(model.file)}
 
 
-def confidence_figures(model: Classifier, splits: Splits, found: Judged) -> Confidence:
+def confidence_figures(model: ModelFile, splits: Splits, found: Judged) -> Confidence:
     return {
         "is_calibrated": len(splits.val) > 0,
         "calibration_error": calibration_error(found.confidence, found.right),
@@ -63,6 +72,15 @@ def confidence_figures(model: Classifier, splits: Splits, found: Judged) -> Conf
         "recommended": model.metadata["recommended_confidence"],
         "unfamiliar_above": model.metadata["unfamiliar_above"],
     }
+
+
+def guard_figures(
+    model: ModelFile, splits: Splits, found: Judged, others: OtherImages | None
+) -> Declining:
+    known = Answers(found.answers, found.confidence, found.unfamiliarity)
+    unknown = model.answers(others.views[model.side], others.held_out) if others else None
+    limits, groups = Limits.of(model, reject_unfamiliar=True), splits.groups[splits.held_out]
+    return declining_figures(model, limits, known, found.labels, groups, unknown)
 
 
 def teacher_figures(
@@ -98,6 +116,7 @@ def curriculum_trace(recipe: Recipe, plan: Plan) -> CurriculumTrace:
     return {
         "reason": recipe.teaching.reason,
         "trials": list(recipe.trials),
+        "augment": recipe.augment,
         "pool": [plan.pool_size(position) / plan.size for position in positions],
         "temperature": [plan.temperature(position) for position in positions],
         "image_side": [sides[len(sides) * at // TRACE_POINTS] for at in points],

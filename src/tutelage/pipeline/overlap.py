@@ -10,7 +10,7 @@ from tutelage.data.groups import connected, copy_groups, first_of_each, pairs_wi
 from tutelage.data.hold_out import loosened
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 from tutelage.images.image_set import ImageSet
 from tutelage.images.look_alikes.grouping import group_images
 from tutelage.images.look_alikes.near_copies import find_near_copies
@@ -28,7 +28,7 @@ class Overlap(NamedTuple):
 
 
 def find_overlap(
-    images: ImageSet, labels: np.ndarray, model: Classifier, run: Run | None
+    images: ImageSet, labels: np.ndarray, model: ModelFile, run: Run | None
 ) -> Overlap:
     """The run's own images are taken as the run took them, so that both give one interval."""
     stored = run and splits_of(run, model)
@@ -82,7 +82,7 @@ def _have_copies(
     labels: np.ndarray,
     new: np.ndarray,
     run: Run,
-    model: Classifier,
+    model: ModelFile,
     stored: tuple[list[bytes], Splits],
 ) -> np.ndarray:
     digests, splits = stored

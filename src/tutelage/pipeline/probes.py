@@ -30,7 +30,6 @@ from tutelage.pipeline.frozen_student import frozen_student
 from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import look
 from tutelage.recipe.probes import (
-    USUAL_CROP,
     Probes,
     affordable_balance,
     share_to_reorient,
@@ -176,12 +175,14 @@ def _open_changes(asked: Settings, student: StudentChoice) -> dict[str, Change]:
 
     def cropped(pixels: Tensor) -> Tensor:
         chance = rng.random((len(pixels), RANDOM_NUMBERS))
-        return crop(pixels, np.zeros(len(pixels), bool), chance, student.side, USUAL_CROP)
+        return crop(pixels, np.zeros(len(pixels), bool), chance, student.side)
 
     def after(change: Change) -> Change:
         return lambda pixels: change(to_input(pixels))
 
-    crops = asked.augment == "crop" or not (asked.augment or is_small(student.side))
+    crops = asked.augment == "crop" or (
+        asked.augment in (None, "camera") and not is_small(student.side)
+    )
     changes: dict[str, Change] = {"crop": cropped} if crops and asked.least_crop is None else {}
     # One who forbids mirroring says that direction matters.
     if asked.augment != "none" and asked.mirror is not False:

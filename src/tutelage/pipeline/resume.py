@@ -18,7 +18,7 @@ from tutelage.pipeline.teacher_plan import TeacherPlan
 from tutelage.recipe.recipe import TeacherChoice
 from tutelage.runs.config import networks_of
 from tutelage.runs.decision import stored_splits
-from tutelage.runs.folder import IMAGES, NAMING, TEACHER, Run
+from tutelage.runs.folder import IMAGES, NAMING, OTHERS, TEACHER, Run
 from tutelage.runs.migrations.pixels import as_first_read
 from tutelage.runs.migrations.splits import recovered_splits
 from tutelage.runs.ownership import require_same_inputs
@@ -29,6 +29,7 @@ def fingerprints(images: ImageSet, plan: TeacherPlan | None) -> dict[str, str]:
         IMAGES: images.fingerprint.hex(),
         TEACHER: plan.teacher.identity.hex() if plan else "none",
         NAMING: plan.naming.hex() if isinstance(plan, ByNames) else "none",
+        OTHERS: images.others.fingerprint.hex() if images.others else "none",
     }
 
 

@@ -11,7 +11,7 @@ from tutelage._runtime.ranks import World
 from tutelage.data.catalogue import list_entries
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
-from tutelage.export.classifier import Classifier
+from tutelage.export.model_file import ModelFile
 from tutelage.images.image_set import ImageSet, load_images
 from tutelage.images.store import Pixels
 from tutelage.runs.decision import stored_splits
@@ -34,7 +34,7 @@ class RunImages:
     held_out: np.ndarray
 
 
-def find_run_images(run: Run, moved: str | Path | None, model: Classifier) -> RunImages:
+def find_run_images(run: Run, moved: str | Path | None, model: ModelFile) -> RunImages:
     """Images may have come and gone since, but every held-out one must still be there."""
     images = load_run_images(run, moved, model)
     digests, splits = stored_splits(run) or _recover(run, images)
@@ -55,7 +55,7 @@ def rows_among(wanted: list[bytes], digests: list[bytes]) -> np.ndarray:
     return np.array([row_of.get(digest, -1) for digest in wanted], int)
 
 
-def splits_of(run: Run, model: Classifier) -> tuple[list[bytes], Splits] | None:
+def splits_of(run: Run, model: ModelFile) -> tuple[list[bytes], Splits] | None:
     """None for a run that stored no splits, if its images are no longer as they were."""
     try:
         return stored_splits(run) or _recover(run, load_run_images(run, None, model))
@@ -63,7 +63,7 @@ def splits_of(run: Run, model: Classifier) -> tuple[list[bytes], Splits] | None:
         return None
 
 
-def load_run_images(run: Run, moved: str | Path | None, model: Classifier) -> ImageSet:
+def load_run_images(run: Run, moved: str | Path | None, model: ModelFile) -> ImageSet:
     problems = []
     for reading in readings_of(run.settings | ({"data": moved} if moved else {})):
         settings = parse_settings(reading)

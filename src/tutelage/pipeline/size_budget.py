@@ -9,8 +9,9 @@ import torch
 from tutelage._runtime.devices import seeded
 from tutelage.errors import UserError
 from tutelage.export.compression import compress
+from tutelage.export.guard_fit import largest_guard
 from tutelage.export.onnx_file import export_onnx
-from tutelage.export.shipped import ModelFacts, Shipped, count_directions
+from tutelage.export.shipped import ModelFacts, Shipped
 from tutelage.images.colour import Decoding
 from tutelage.models.licences import base_weights
 from tutelage.models.students import create_student
@@ -46,7 +47,7 @@ def _compressed_bytes(choice: StudentChoice, classes: list[str]) -> int:
             if tensor.is_floating_point():
                 tensor += 1e-3 * torch.rand_like(tensor)
         width = student.classifier.in_features
-        model = Shipped(student, torch.rand(count_directions(width, width), width))
+        model = Shipped(student, largest_guard(width, len(classes)))
         metadata = ModelFacts(
             classes, choice.side, Decoding(), base_weights(choice.name)
         ).metadata()

@@ -20,6 +20,7 @@ from tutelage.curriculum.plan import Plan
 from tutelage.images.augment import resized, to_input
 from tutelage.images.feed import ImageFeed
 from tutelage.images.image_set import ImageSet
+from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels
 from tutelage.models.students import WHITENED, Student, create_student, whiten_patches
 from tutelage.pages.wording import stage_in_words
@@ -56,6 +57,7 @@ class TrainingJob:
     lessons_file: Path | None
     frozen_features: Rows | None = None
     """The untrained student's for every image, if it has glanced at them."""
+    others: OtherImages | None = None
 
     def plan(self) -> Plan:
         recipe, labels = self.recipe, self.labels[self.rows]
@@ -82,6 +84,7 @@ def make_job(
         {name: split for name, split in watched.items() if len(split)},
         taught.fitted.file if taught.fitted else None,
         taught.glances.get((recipe.student, recipe.stages[0].image_side)),
+        images.others,
     )
 
 
@@ -136,7 +139,9 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
         targets,
         job.plan(),
         recipe.stages,
-        ImageFeed(recipe, job.pixels, job.labels, job.rows, job.watched, student, world),
+        ImageFeed(
+            recipe, job.pixels, job.labels, job.rows, job.watched, student, world, job.others
+        ),
         checkpoint,
         world,
         student.blocks(),

@@ -41,6 +41,8 @@ LAST_STAGE = 0.2
 """The share of the steps that are at the shipped side, which the student must get used to."""
 GROWTH_WITH_CLASSES = 0.3
 """More classes take longer to tell apart: by this power, twice as long for ten times as many."""
+LONGER_FOR_A_CAMERA = 1.5
+"""Flawed images take longer to learn, and clean ones would otherwise pay for that."""
 MOST_EPOCHS = 30
 """More passes over a small set only memorise it."""
 EPOCHS_FOR_SHIFTS = 10
@@ -139,6 +141,7 @@ def _for_pretrained(
     """Only `auto` goes in stages, so that every other curriculum is its control."""
     effort, is_staged = EFFORTS[asked.effort], asked.curriculum == "auto"
     samples = effort.samples * max(findings.classes / 10, 1) ** GROWTH_WITH_CLASSES
+    samples *= LONGER_FOR_A_CAMERA if asked.augment == "camera" else 1
     share = np.interp(least_crop, (USUAL_CROP, GENTLE_CROP), (START_SHARE, 1))
     start = max(32 * round(share * student.side / 32), LEAST_PRETRAINED_SIDE)
     grows = is_staged and start < student.side and student.runs_at_other_sides

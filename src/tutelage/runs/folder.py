@@ -12,7 +12,7 @@ from tutelage.runs.migrations.summaries import whole_gallery, whole_summary
 from tutelage.runs.summary import FORMAT, Gallery, Summary
 
 IMAGES, TEACHER = "images or labels", "teacher weights"
-NAMING = "class descriptions or --text-teacher"
+NAMING, OTHERS = "class descriptions or --text-teacher", "examples in --others"
 """The keys of a run's fingerprints, which also name them in messages."""
 
 
@@ -35,19 +35,25 @@ class Run:
     review = property(lambda self: self.path / "review.html")
     weights = property(lambda self: self.path / "student.safetensors")
     onnx = property(lambda self: self.path / "student.onnx")
-    familiar = property(lambda self: self.path / "familiar.safetensors")
+    guard = property(lambda self: self.path / "guard.safetensors")
     model_facts = property(lambda self: self.path / "student.json")
     int8 = property(lambda self: self.path / "student.int8.onnx")
+    litert = property(lambda self: self.path / "student.tflite")
+    litert_int8 = property(lambda self: self.path / "student.int8.tflite")
     gallery_file = property(lambda self: self.path / "gallery.json")
     report = property(lambda self: self.path / "report.html")
     summary_file = property(lambda self: self.path / "summary.json")
+
+    @property
+    def models(self) -> list[Path]:
+        return [self.onnx, self.int8, self.litert, self.litert_int8]
 
     @property
     def files(self) -> list[Path]:
         """All that Tutelage may write here."""
         return [
             *(self.config, self.recipe_file, self.fingerprint, self.splits_file, self.checkpoint),
-            *(self.scores, self.weights, self.familiar, self.onnx, self.model_facts, self.int8),
+            *(self.scores, self.weights, self.guard, self.model_facts, *self.models),
             *(self.gallery_file, self.report, self.review, self.decisions, self.summary_file),
         ]
 

@@ -56,6 +56,17 @@ def share_interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]
     return accuracy_interval(float(right.mean()), effective_count(groups, right.astype(float)))
 
 
+def paired_interval(right: np.ndarray, before: np.ndarray) -> tuple[float, float]:
+    """Of the change in accuracy on the same images, by Agresti and Min (2005)."""
+    count = len(right) + 2
+    fixed, broken = (float(it.sum()) + 0.5 for it in (right & ~before, before & ~right))
+    change = (fixed - broken) / count
+    margin = -NormalDist().inv_cdf(ERROR_RATE / 2) * math.sqrt(
+        ((fixed + broken) / count - change**2) / count
+    )
+    return max(change - margin, -1.0), min(change + margin, 1.0)
+
+
 def estimated_figures(draws: np.ndarray, right: np.ndarray, groups: np.ndarray) -> ModelFigures:
     """From the chance that each answer is right, and from plausible `draws` of their mean.
 

@@ -4,6 +4,8 @@ from typing import Any, NotRequired, TypedDict
 
 FORMAT = 1
 """Keys may be added within a format; `runs.migrations` fills them in for older folders."""
+USUAL_FRAMES = 150
+"""So many show a loss of 10 points by a camera's flaws, and cost a thousand predictions."""
 
 
 class Counts(TypedDict):
@@ -85,9 +87,40 @@ class Confidence(TypedDict):
     unfamiliar_above: float
 
 
+class Kept(TypedDict):
+    unfamiliar_above: float | None
+    kept: float
+    kept_interval: tuple[float, float]
+    right: float | None
+    """The share of the kept answers that is."""
+    flat_refused: float
+    others_refused: float | None
+
+
+class Declining(Kept):
+    min_confidence: float
+    others: int
+    """How many images of no class were tried."""
+    kept_by_class: list[float | None]
+    limits: list[Kept]
+
+
+class Flawed(TypedDict):
+    right: float
+    change_interval: tuple[float, float]
+
+
+class Frames(TypedDict):
+    count: int
+    clean: float
+    """The share of those images that is right without a flaw."""
+    flaws: dict[str, Flawed]
+
+
 class CurriculumTrace(TypedDict):
     reason: str
     trials: NotRequired[list[str]]
+    augment: NotRequired[str]
     pool: list[float]
     temperature: list[float]
     image_side: list[int]
@@ -115,7 +148,11 @@ class Summary(TypedDict):
     teacher: TeacherFigures
     student: ModelFigures
     confidence: NotRequired[Confidence]
+    declining: NotRequired[Declining]
+    frames: NotRequired[Frames]
     int8: NotRequired[ModelFigures]
+    litert: NotRequired[ModelFigures]
+    litert_int8: NotRequired[ModelFigures]
     steps: int
     train_images_per_second: float
     seconds: dict[str, float]
@@ -161,6 +198,8 @@ class Gallery(TypedDict):
     examples: list[Examples]
     suspects: list[SuspectCard]
     mistakes: list[MistakeCard]
+    refused: list[MistakeCard]
+    """The held-out images that are the most unfamiliar, of those over the limit."""
     skipped: list[tuple[str, str]]
     duplicates: list[tuple[str, str]]
     copies: list[tuple[str, str]]
@@ -236,6 +275,8 @@ class Evaluation(TypedDict):
     unseen_accuracy: float | None
     unseen_interval: tuple[float, float] | None
     """Both without those images, if there are both kinds."""
+    declining: Declining
+    frames: Frames | None
     estimated_accuracy: NotRequired[float]
     estimated_interval: NotRequired[tuple[float, float]]
     """Both from the run, if these are its held-out images and their labels look wrong."""

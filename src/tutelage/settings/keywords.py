@@ -16,6 +16,8 @@ class Keywords(TypedDict, total=False):
     """A test split, in any form that the data may take."""
     unlabeled: str | PathLike[str] | None
     """A folder of images for the teacher to label."""
+    others: str | PathLike[str] | None
+    """A folder of images that belong to none of the classes, which the model learns to refuse."""
     classes: str | PathLike[str] | Sequence[str] | None
     """For images with no labels: names such as dress,hat,shoes, or a file with one on each line."""
     corrections: str | PathLike[str] | None
@@ -132,8 +134,8 @@ class Keywords(TypedDict, total=False):
     """muon-fine is muon for pretrained weights. All but adam warm up and decay."""
     learning_rate: float | None
     """The peak learning rate."""
-    augment: Literal["none", "nudge", "shift", "crop", "relight"] | None
-    """nudge moves an image by up to 1/32 of its side, and shift by 1/16. relight varies light."""
+    augment: Literal["none", "nudge", "shift", "crop", "relight", "camera"] | None
+    """camera adds the blur, dimness, noise, compression, tilt and distance of real frames."""
     least_crop: float | None
     """The least share of each side that --augment crop keeps."""
     mirror: bool | None

@@ -36,8 +36,9 @@ AUGMENTATIONS = {
     "shift": "images.augment:shift",
     "crop": "images.augment:crop",
     "relight": "images.augment:relight",
+    "camera": "images.augment:usual",
 }
-DISTORTIONS = ("crop", "relight")
+DISTORTIONS = ("crop", "relight", "camera")
 """The augmentations whose images are, on average, unlike those that the student will meet."""
 
 

@@ -28,6 +28,7 @@ PATH_SETTINGS = (
     "root",
     "test",
     "unlabeled",
+    "others",
     "corrections",
     "classes",
     "teacher",
@@ -86,6 +87,8 @@ class Settings(BaseModel):
     """A test split, in any form that the data may take."""
     unlabeled: Place | None = None
     """A folder of images for the teacher to label."""
+    others: Place | None = None
+    """A folder of images that belong to none of the classes, which the model learns to refuse."""
     classes: Names | None = None
     """For images with no labels: names such as dress,hat,shoes, or a file with one on each line."""
     corrections: Place | None = None
@@ -171,7 +174,7 @@ class Settings(BaseModel):
     learning_rate: Positive | None = None
     """The peak learning rate."""
     augment: AugmentationName | None = None
-    """nudge moves an image by up to 1/32 of its side, and shift by 1/16. relight varies light."""
+    """camera adds the blur, dimness, noise, compression, tilt and distance of real frames."""
     least_crop: Annotated[float, Field(ge=0.1, le=1)] | None = None
     """The least share of each side that --augment crop keeps."""
     mirror: bool | None = None

@@ -21,13 +21,17 @@ from tutelage._runtime.progress import progress
 from tutelage._runtime.ranks import World
 from tutelage.curriculum.plan import Plan
 from tutelage.errors import UserError
+from tutelage.losses import even_loss
 from tutelage.recipe.recipe import Stage
 from tutelage.training.checkpoint import Checkpoint
 from tutelage.training.feedback import Feedback
 from tutelage.training.objective import Targets
 from tutelage.training.optimizers import Optimizers
+from tutelage.training.projection import split_output
 
 SECONDS_BETWEEN_CHECKPOINTS = 20
+WEIGHT_OF_NO_CLASS = 0.25
+"""Such a sample is taught to favour none of the classes (Hendrycks et al. 2019)."""
 
 
 class Step(NamedTuple):
@@ -49,7 +53,8 @@ class Feed(Protocol):
     def read(self, step: Step) -> Any:
         """This rank's raw batch. Runs on a background thread, a step ahead."""
 
-    def inputs(self, step: Step, raw: Any) -> Tensor: ...
+    def inputs(self, step: Step, raw: Any) -> Tensor:
+        """Any that follow the step's own belong to no class."""
 
     def finish(self) -> None:
         """After the last step, and before the last measurements."""
@@ -162,7 +167,10 @@ class Trainer:
         inputs = self.feed.inputs(step, raw)
         with mixed_precision(world.device):
             output = self._replica(inputs)
+        output, of_no_class = split_output(output, len(rows))
         loss = lesson.loss(output)
+        if len(of_no_class):
+            loss = loss + WEIGHT_OF_NO_CLASS * even_loss(of_no_class)
         # Ranks' gradients are averaged, and their shards may be uneven.
         (loss * (len(rows) * world.size / len(step.ids))).backward()
         self.optimizers.step(step.number, self.total_steps)

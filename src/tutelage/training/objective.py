@@ -42,8 +42,7 @@ class BatchLesson(NamedTuple):
         lesson = self.on(logits_of(output).device)
         loss = load_method(LOSSES, self.method, "loss")(lesson.student_logits(output), lesson)
         if self.smoothing:  # Without the handicap, which would make a rare class the usual answer.
-            even = -losses.class_logits(logits_of(output)).log_softmax(1).mean()
-            loss = torch.lerp(loss, even, self.smoothing)
+            loss = torch.lerp(loss, losses.even_loss(logits_of(output)), self.smoothing)
         if lesson.teacher_features is None:
             return loss
         if not isinstance(output, ProjectedOutput):

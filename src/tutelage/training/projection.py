@@ -23,6 +23,14 @@ def logits_of(output: Any) -> Tensor:
     return output[0] if isinstance(output, tuple) else output
 
 
+def split_output(output: Tensor | ProjectedOutput, count: int) -> tuple[Any, Tensor]:
+    """The output for the first `count` samples, and the logits of the rest."""
+    rest = logits_of(output)[count:]
+    if isinstance(output, ProjectedOutput):
+        return ProjectedOutput(*(part[:count] for part in output)), rest
+    return output[:count], rest
+
+
 class FeatureProjection(nn.Linear):
     """Reads what enters a student's class layer: `classifier`, or its last `nn.Linear`."""
 

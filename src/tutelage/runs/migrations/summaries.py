@@ -42,7 +42,7 @@ def whole_summary(stored: Any) -> Summary:
 
 
 def whole_gallery(stored: Any, summary: Summary) -> Gallery:
-    stored.setdefault("copies", [])
+    stored = {"copies": [], "refused": []} | stored
     if (folder := stored.pop("folder", None)) is None:
         return stored
     return (

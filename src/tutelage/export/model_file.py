@@ -1,0 +1,112 @@
+"""An exported student, as an ONNX or a LiteRT file. Needs no PyTorch."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tutelage._runtime.batching import chunks, side_by_side
+from tutelage._runtime.progress import progress
+from tutelage.errors import UserError, first_line
+from tutelage.export.runtimes import open_runtime
+from tutelage.images.colour import DECODER_VERSION, Decoding
+
+METADATA = (
+    "id",
+    "date",
+    "classes",
+    "preprocessing",
+    "unfamiliar_above",
+    "recommended_confidence",
+    "base_weights",
+)
+BATCH_PIXELS = 60_000
+"""A batch that stays in a core's cache is faster than a large one."""
+
+
+class Outputs(NamedTuple):
+    logits: np.ndarray
+    unfamiliarity: np.ndarray
+    """0 from a model that cannot tell."""
+
+
+class Answers(NamedTuple):
+    classes: np.ndarray
+    confidence: np.ndarray
+    unfamiliarity: np.ndarray
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """SciPy's takes a quarter of a second to import, which one prediction would feel."""
+    powers = np.exp(logits - logits.max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)
+
+
+def latency_ms(file: Path, threads: int = 1) -> float:
+    """The median time for one image."""
+    runtime = open_runtime(file, threads)
+    shape = (1, runtime.side, runtime.side, 3)
+    image = runtime.to_input(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    times: list[float] = []
+    while len(times) < 7 or (sum(times) < 0.3 and len(times) < 200):
+        began = time.perf_counter()
+        runtime.run(image)
+        times.append(time.perf_counter() - began)
+    return 1000 * statistics.median(times[2:])
+
+
+class ModelFile:
+    """By default each core takes whole batches, which beats sharing out each layer."""
+
+    def __init__(self, file: Path, threads: int = 1) -> None:
+        self.file = file
+        try:
+            self.runtime = open_runtime(file, threads)
+            self.metadata = self.runtime.metadata(METADATA)
+            self.classes: list[str] = self.metadata["classes"]
+            preprocessing = self.metadata["preprocessing"]
+            self.side: int = preprocessing["size"]
+        except UserError:
+            raise
+        except Exception as error:  # The runtimes' errors share no base class.
+            raise UserError(
+                f"{file} is not a model that Tutelage exported: {first_line(error)}"
+            ) from None
+        ends, curve = preprocessing.get("deep_range"), preprocessing.get("deep_curve")
+        self.decoding = Decoding(
+            ends and tuple(ends),
+            preprocessing.get("applies_profiles", False),
+            curve and tuple(map(tuple, curve)),
+            preprocessing.get("decoder_version", 1),
+        )
+        if self.decoding.decoder_version > DECODER_VERSION:
+            raise UserError(f"{file} is from a later Tutelage: pip install --upgrade tutelage")
+        self.batch_size = max(1, BATCH_PIXELS // self.side**2)
+        self.unfamiliar_above: float | None = self.metadata.get("unfamiliar_above")
+
+    def outputs(self, pixels: np.ndarray) -> Outputs:
+        logits, *more = self.runtime.run(self.runtime.to_input(pixels))
+        if more:  # An earlier release gave it as a second output.
+            return Outputs(logits, more[0])
+        return Outputs(logits, logits.mean(1) * (self.unfamiliar_above is not None))
+
+    def logits(self, pixels: Any, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([found.logits for found in self._over(pixels, rows)])
+
+    def answers(self, pixels: Any, rows: np.ndarray) -> Answers:
+        """For some rows of an image store."""
+        parts = [
+            (logits.argmax(1), softmax(logits).max(1), unfamiliarity)
+            for logits, unfamiliarity in self._over(pixels, rows)
+        ]
+        return Answers(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _over(self, pixels: Any, rows: np.ndarray) -> Iterator[Outputs]:
+        batches = chunks(rows, self.batch_size)
+        with progress("Evaluating", len(rows)) as advance:
+            for found in side_by_side(lambda ids: self.outputs(pixels[ids]), batches):
+                advance(len(found.logits))
+                yield found

@@ -1,0 +1,73 @@
+"""Words and tables for poor frames and for declined images, in the terminal and on the page."""
+
+from collections.abc import Iterator, Sequence
+
+from tutelage.pages.numbers import percent, with_interval
+from tutelage.runs.summary import Declining, Frames
+
+Table = tuple[list[str], list[list[str]]]
+
+FLAWS = {
+    "blur": "blurred",
+    "dimness": "in a third of the light",
+    "noise": "noisy",
+    "compression": "as a poor JPEG",
+    "tilt": "tilted by 20 degrees",
+    "distance": "at about half the size",
+    "resizing": "resized as OpenCV does",
+}
+NOTABLE_LOSS = 0.1
+
+
+def frames_table(frames: Frames) -> Table:
+    rows = [["as they are", percent(frames["clean"]), ""]]
+    for name, words in FLAWS.items():
+        flaw = frames["flaws"][name]
+        change, (low, high) = flaw["right"] - frames["clean"], flaw["change_interval"]
+        points = f"{100 * change:+.0f} ({100 * low:+.0f} to {100 * high:+.0f})"
+        rows.append([words, percent(flaw["right"]), points])
+    return [f"{frames['count']:,} of the images", "right", "change in points"], rows
+
+
+def frames_caveat(frames: Frames, is_trained_for: bool) -> Iterator[str]:
+    """Only for a loss that is both large and beyond luck."""
+    sure = {name: it for name, it in frames["flaws"].items() if it["change_interval"][1] < 0}
+    worst = min(sure, key=lambda name: sure[name]["right"], default=None)
+    if worst and (loss := frames["clean"] - sure[worst]["right"]) >= NOTABLE_LOSS:
+        advice = " If your frames can be like that, train with --augment camera."
+        if worst == "resizing":
+            advice = " In your app, resize with smoothing, such as OpenCV's INTER_AREA."
+        elif is_trained_for:
+            advice = ""
+        yield f"On images that are {FLAWS[worst]}, it loses {100 * loss:.0f} points.{advice}"
+
+
+def is_limited(found: Declining) -> bool:
+    return bool(found["min_confidence"] or found["unfamiliar_above"])
+
+
+def declining_lines(found: Declining, classes: Sequence[str]) -> Iterator[str]:
+    line = f"It answers {with_interval(found['kept'], found['kept_interval'])} of these images"
+    if found["right"] is not None:
+        line += f", and {percent(found['right'])} of those answers are right"
+    yield line + "."
+    shares = zip(found["kept_by_class"], classes, strict=True)
+    least, name = min((share, name) for share, name in shares if share is not None)
+    if least < 1:
+        yield f"The class that it answers least is {name!r}, with {percent(least)}."
+    line = f"It refuses {found['flat_refused']:.0%} of flat frames"
+    if found["others_refused"] is not None:
+        line += (
+            f", and {percent(found['others_refused'])} of {found['others']:,} images of no class"
+        )
+    yield line + "."
+
+
+def limits_table(found: Declining) -> Table:
+    header = ["--unfamiliar-above", "answered", "right of those", "flat frames refused"]
+    header += ["others refused"] * bool(found["others"])
+    keys = ("kept", "right", "flat_refused", "others_refused")[: len(header) - 1]
+    return header, [
+        [f"{row['unfamiliar_above']:g}", *(percent(row[key]) for key in keys)]  # type: ignore[literal-required]
+        for row in found["limits"]
+    ]
