@@ -54,7 +54,8 @@ def asked_for():
         manifest("unlabelled", (), held_out), options.out / "page/scores.csv", classes=classes
     )
     page = BeautifulSoup((options.out / "page/review.html").read_text("utf-8"), "html.parser")
-    questions = json.loads(page.find(id="review").string)["questions"]["Unlabelled"]
+    review = json.loads(page.find(id="review").string)
+    questions = [review["items"][at] for at in review["queues"]["Unlabelled"]]
     rows = {Path(entry.path).name: row for row, entry in enumerate(train)}
     return [rows[Path(question["name"]).name] for question in questions]
 

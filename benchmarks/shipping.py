@@ -40,9 +40,8 @@ pixels, truth = images.pixels[rows], np.array(model.classes)[images.labels[rows]
 def show(runtime, files, answers):
     for file, own in zip(files, answers, strict=True):
         names = [it if isinstance(it, str) else model.classes[it] for it in own]
-        print(
-            f"{runtime}, {file.name}, {file.stat().st_size / 1e6:.2f} MB: {np.mean(names == truth):.1%}"
-        )
+        size = file.stat().st_size / 1e6
+        print(f"{runtime}, {file.name}, {size:.2f} MB: {np.mean(names == truth):.1%}")
 
 
 onnx, litert, every = run.models[:2], run.models[2:], np.arange(len(rows))

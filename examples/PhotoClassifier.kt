@@ -6,6 +6,7 @@
 import android.content.Context
 import android.graphics.Bitmap
 import com.google.mediapipe.framework.image.BitmapImageBuilder
+import com.google.mediapipe.tasks.core.BaseOptions
 import com.google.mediapipe.tasks.vision.imageclassifier.ImageClassifier
 
 /** Take the two limits from the student.json inside the model, which opens as a zip file. */
@@ -14,7 +15,13 @@ class PhotoClassifier(
     private val unfamiliarAbove: Float,
     private val minConfidence: Float = 0f,
 ) : AutoCloseable {
-    private val classifier = ImageClassifier.createFromFile(context, "student.int8.tflite")
+    private val classifier = ImageClassifier.createFromOptions(
+        context,
+        ImageClassifier.ImageClassifierOptions.builder()
+            .setBaseOptions(BaseOptions.builder().setModelAssetPath("student.int8.tflite").build())
+            .setScoreThreshold(-1e9f) // Otherwise, negative logits are left out.
+            .build(),
+    )
 
     /** The class of an upright ARGB_8888 photo, or null if the model declines. */
     fun classify(photo: Bitmap): String? {

@@ -1,6 +1,7 @@
 """Classify a photo with LiteRT: python classify_with_litert.py student.int8.tflite photo.jpg
 
 It needs only `pip install ai-edge-litert pillow`, and takes the float file too.
+classify_photo.py shows how to treat transparency and colour profiles.
 """
 
 import json

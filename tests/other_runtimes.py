@@ -49,6 +49,8 @@ def opencv(file, images):
 
     net, model = cv2.dnn.readNet(file), cv2.dnn.ClassificationModel(file)
     model.setInputParams(1 / 255, images.shape[1:3])
+    net.setInput(cv2.dnn.blobFromImages(images[:2], 1 / 255))
+    assert net.forward().shape[:-1] == (len(images[:2]),)
     for image in images:
         net.setInput(cv2.dnn.blobFromImage(image, 1 / 255))
         yield model.classify(image)[0], net.forward()[0].tolist()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tutelage.commands.export import export_litert as export_litert
     from tutelage.commands.load_student import load_student as load_student
     from tutelage.commands.predict import predict as predict
+    from tutelage.commands.review import review as review
     from tutelage.commands.score import score as score
     from tutelage.curriculum.ordering import order_samples as order_samples
     from tutelage.curriculum.presets import Curriculum as Curriculum
@@ -59,6 +60,7 @@ _HOMES = {
     "load_image": "images.decode",
     "order_samples": "curriculum.ordering",
     "predict": "commands.predict",
+    "review": "commands.review",
     "sample_loss": "papers.sample_loss",
     "score": "commands.score",
     "teach": "teacher.teach",

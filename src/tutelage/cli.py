@@ -2,8 +2,6 @@
 
 import json
 import os
-import shlex
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
@@ -20,7 +18,8 @@ import tutelage
 from tutelage._runtime.memory import memory_explained
 from tutelage._runtime.progress import is_first_process, say
 from tutelage.errors import UserError
-from tutelage.pages import evaluation, wording
+from tutelage.pages import evaluation, versus, wording
+from tutelage.pages.commands import quoted
 from tutelage.runs.summary import USUAL_FRAMES, ModelFigures, Summary
 from tutelage.settings.settings import Settings, explain
 
@@ -42,6 +41,7 @@ def distill(
     /,
     *,
     out: Path | None = None,
+    parent: Annotated[str | None, Parameter(name="--from")] = None,
     config: Path | None = None,
     options: Options = None,
 ) -> None:
@@ -53,10 +53,13 @@ def distill(
         Class folders, a label file, or demo, cifar10, cifar100 or fashion-mnist.
     out
         The run folder. By default runs/ and the data's name.
+    parent
+        Make the next version of this run, with its splits, corrections and settings.
     config
         A TOML file of settings, which options override.
     """
-    run = tutelage.distill(out=out, config=config, **_given(source, options))
+    given: Any = _given(source, options) | ({"from_run": parent} if parent else {})
+    run = tutelage.distill(out=out, config=config, **given)
     if not is_first_process():
         return
     summary = run.summary
@@ -64,6 +67,8 @@ def distill(
     _print_models({**teacher, "student": summary["student"]}, summary)
     for line in wording.caveats(summary):
         print(line)
+    if "against" in summary:
+        print(*versus.versus_lines(summary["against"]), sep="\n")
     if suspects := summary["counts"]["suspects"]:
         print(f"Suspect labels: {suspects:,}, marked in {run.scores}")
     if run.review.exists():
@@ -165,9 +170,11 @@ def predict(
     /,
     *,
     top_k: int = 1,
-    min_confidence: float = 0.0,
-    reject_unfamiliar: Flag = False,
+    min_confidence: float | None = None,
+    reject_unfamiliar: bool | None = None,
     unfamiliar_above: float | None = None,
+    sort_into: Path | None = None,
+    heat_maps: Path | None = None,
 ) -> None:
     """Classify images, and print path,label,confidence as CSV.
 
@@ -187,6 +194,10 @@ def predict(
         Leave the label empty for an image that is unlike the training images.
     unfamiliar_above
         The same, with this limit in place of the model's own.
+    sort_into
+        Copy each image into its class's folder here, or into unsure by the run's own limits.
+    heat_maps
+        A folder for pictures of what drove each answer.
     """
     from tutelage.data.tables.safe_csv import write_table
 
@@ -197,8 +208,10 @@ def predict(
         min_confidence=min_confidence,
         reject_unfamiliar=reject_unfamiliar,
         unfamiliar_above=unfamiliar_above,
+        sort_into=sort_into,
+        heat_maps=heat_maps,
     )
-    may_decline = min_confidence or reject_unfamiliar or unfamiliar_above
+    may_decline = min_confidence or reject_unfamiliar or unfamiliar_above or sort_into
     header = ("path", "label", "confidence", "guess", "reason")[: 5 if may_decline else 3]
     rows = (
         (it.path, it.label, f"{it.confidence:.4f}", it.guess, it.reason)[: len(header)]
@@ -219,6 +232,7 @@ def evaluate(
     split: Literal["train", "val", "test"] | None = None,
     root: Path | None = None,
     label_column: str | None = None,
+    against: Path | None = None,
     min_confidence: float = 0.0,
     reject_unfamiliar: Flag = False,
     unfamiliar_above: float | None = None,
@@ -240,6 +254,8 @@ def evaluate(
         The folder that a label file's relative paths start from.
     label_column
         The column that holds the labels, if several might. For a folder, folder or subfolder.
+    against
+        An older run or file, for a verdict on whether this model is better.
     min_confidence
         Also measure what is left if answers below this confidence are declined.
     reject_unfamiliar
@@ -259,6 +275,7 @@ def evaluate(
         root=root,
         label_column=label_column,
         split=split,
+        against=against,
         min_confidence=min_confidence,
         reject_unfamiliar=reject_unfamiliar,
         unfamiliar_above=unfamiliar_above,
@@ -307,6 +324,22 @@ def export(
         raise UserError(f"the float model is {folder.onnx} already; add --int8 or --format litert")
     _print_models(found, summary)
     print(f"Model: {file}")
+
+
+@app.command(sort_key=7)
+def review(run: Path, /, *, port: int = 0, browser: bool = True) -> None:
+    """Serve the review page on this machine, with every image. Stop it with Ctrl-C.
+
+    Parameters
+    ----------
+    run
+        A run folder, or the file that score wrote.
+    port
+        By default any free one.
+    browser
+        Whether to open the page.
+    """
+    tutelage.review(run, port=port, browser=browser)
 
 
 def _given(source: str | None, options: Settings | None) -> dict[str, Any]:
@@ -371,15 +404,21 @@ def _command(arguments: Sequence[str], options: Mapping[str, str]) -> str:
         if before not in flags and word.partition("=")[0] not in flags
     ]
     for at, word in enumerate(kept[1:], 1):  # A label file takes the place of its folder.
-        is_data = kept[at - 1] not in ("--root", "--test", "--unlabeled", "--others", "--out")
+        is_data = kept[at - 1] not in (
+            "--root",
+            "--test",
+            "--unlabeled",
+            "--others",
+            "--from",
+            "--out",
+        )
         if (
             is_data
             and "--data" in flags
             and Path(flags["--data"]).resolve().is_relative_to(Path(word).resolve())
         ):
             kept[at] = flags.pop("--data")
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join(["tutelage", *kept, *chain(*flags.items())])
+    return quoted([*kept, *chain(*flags.items())])
 
 
 def _fail(message: str) -> None:

@@ -35,6 +35,16 @@ def test_every_form_of_an_image_gives_its_files_answer(run, photo):
     assert model.predict([]) == []
 
 
+def test_a_generator_may_reuse_its_buffer(run, colours):
+    def frames(buffer):
+        for name in ("red", "blue"):
+            buffer[:] = Image.open(colours / f"train/{name}/0.png")
+            yield buffer
+
+    answers = Classifier(run).predict(frames(np.empty((32, 32, 3), "u1")))
+    assert [it.best_guess for it in answers] == ["red", "blue"]
+
+
 def test_an_opened_photo_is_turned_upright_and_left_as_it_is(garments, quick, tmp_path):
     model = Classifier(tutelage.distill(garments, tmp_path, **quick))
     upright, exif = Image.open(garments / "test/Trouser/0.png"), Image.Exif()
@@ -55,6 +65,7 @@ def test_an_opened_photo_is_turned_upright_and_left_as_it_is(garments, quick, tm
         (np.zeros((32, 32, 3), int), "type is int64"),
         (b"no image", "not an image"),
         (None, "not NoneType"),
+        (io.BytesIO(), "not BytesIO"),
         ("missing.png", "missing.png"),
     ],
 )

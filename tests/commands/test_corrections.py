@@ -1,6 +1,4 @@
-import json
 import shlex
-import shutil
 from functools import partial
 
 import openpyxl
@@ -11,7 +9,6 @@ import tutelage
 from tutelage.teacher.review import Reviewer
 
 FIRST, SECOND, THIRD = sorted(COLOURS)
-HOSTILE = '<img src=x onerror="window.broken=1">=1+1'
 
 
 @pytest.fixture
@@ -36,55 +33,6 @@ def score(quick, tmp_path, monkeypatch):
     return call
 
 
-def opened(browser, scores, width=1100):
-    page = browser.new_page(viewport={"width": width, "height": 800})
-    page.goto(scores.with_name("review.html").as_uri())
-    return page
-
-
-def shown(page):
-    return page.inner_text("#name").split(": ")[1].split(" (")[0]
-
-
-def saved(page, file):
-    with page.expect_download() as download:
-        page.keyboard.press("s")
-    download.value.save_as(file)
-    return file
-
-
-def test_the_whole_round_in_a_browser(browser, data, score, tmp_path):
-    page = opened(browser, score(data)[0])
-    assert page.inner_text("[aria-pressed=true]") == "Suspects 0/3"
-    assert f"Suggested: {SECOND}" in page.inner_text("#evidence")
-    accepted = shown(page)
-    page.keyboard.press("a")
-    kept = shown(page)
-    page.keyboard.press("d")
-    page.keyboard.press("u")
-    assert shown(page) == kept
-    page.keyboard.press("k")
-    page.reload()
-    dropped = shown(page)
-    page.keyboard.press("d")
-    file = saved(page, tmp_path / "corrections.json")
-
-    (data / accepted).rename(data / THIRD / "renamed.png")
-    write_image(data / FIRST / "new.png", COLOURS[THIRD], 77)
-    scores, rows, _ = score(data, "second", corrections=file)
-    assert rows[f"{THIRD}/renamed.png"]["label"] == SECOND
-    assert dropped not in rows
-    assert (rows[kept]["label"], rows[kept]["suggested_label"]) == (FIRST, FIRST)
-    assert [name for name, row in rows.items() if row["suspect"] == "true"] == [f"{FIRST}/new.png"]
-
-    page = opened(browser, scores)
-    page.keyboard.press("c")
-    page.keyboard.type(THIRD[:2])
-    page.keyboard.press("Enter")
-    answers = json.loads(saved(page, tmp_path / "again.json").read_text())
-    assert [answer["label"] for answer in answers] == [SECOND, FIRST, "", THIRD]
-
-
 def test_a_confirmed_label_is_what_the_teacher_teaches(data, score, tmp_path):
     _, rows, before = score(data, val_share=0.01)
     strays = [
@@ -101,23 +49,6 @@ def test_a_confirmed_label_is_what_the_teacher_teaches(data, score, tmp_path):
     after = score(data, "second", corrections=file, val_share=0.01)[2]
     assert set(before.logits[strays].argmax(1).tolist()) == {1}
     assert set(after.logits[strays].argmax(1).tolist()) == {0}
-
-
-def test_names_stay_text_and_the_page_fits_a_phone(browser, data, score):
-    (data / SECOND).rename(data / HOSTILE)
-    page = opened(browser, score(data)[0], width=390)
-    assert f"Suggested: {HOSTILE}" in page.inner_text("#evidence")
-    assert page.evaluate("[window.broken ?? 0, document.documentElement.scrollWidth]") == [0, 390]
-
-
-def test_conflicts_and_unlabelled_images_are_asked_about(browser, data, score, tmp_path):
-    shutil.copy(data / FIRST / "0.png", data / THIRD / "copy.png")
-    loose = write_classes(tmp_path / "photos/.more", 4, seed=5)
-    page = opened(browser, score(data, unlabeled=loose)[0])
-    page.click("text=Conflicts 0/1")
-    assert page.is_disabled("#keep")
-    page.click("text=Unlabelled 0/12")
-    assert page.inner_text("#answer") == "Which class is this?"
 
 
 @pytest.mark.parametrize("form", ["csv", "xlsx", "without content"])

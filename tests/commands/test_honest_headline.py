@@ -37,7 +37,8 @@ def noisy(request, quick, tmp_path_factory):
 
 def questions(run):
     page = BeautifulSoup(run.review.read_text("utf-8"), "html.parser")
-    return json.loads(page.find(id="review").string)["questions"]["Suspects"]
+    review = json.loads(page.find(id="review").string)
+    return [review["items"][at] for at in review["queues"]["Suspects"]]
 
 
 def true_class(path):

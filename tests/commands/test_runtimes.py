@@ -15,6 +15,7 @@ from PIL import Image
 from samples import scene
 
 import tutelage
+from tutelage.export import litert_integers
 from tutelage.export.compression import compress
 from tutelage.export.guard_fit import largest_guard
 from tutelage.export.model_file import ModelFile, softmax
@@ -96,6 +97,23 @@ def test_litert_files_have_the_signature_and_the_facts(exported, photos):
     found = tutelage.evaluate(exported.litert_int8, photos[0].parents[1], frames=0)
     assert found["accuracy"] == figures["litert_int8"]["accuracy"] > 0.9
     assert "LiteRT" in exported.report.read_text()
+
+
+def test_a_student_that_integers_spoil_gets_8_bit_weights_alone(
+    run, colours, cli, monkeypatch, tmp_path
+):
+    def far_too_wide(graph, images, ranges=litert_integers._ranges):
+        return {
+            name: {"min": it["min"] * 999, "max": it["max"] * 999}
+            for name, it in ranges(graph, images).items()
+        }
+
+    monkeypatch.setattr(litert_integers, "_ranges", far_too_wide)
+    copy = tutelage.Run(shutil.copytree(run.path, tmp_path / "run"))
+    status, _, errors = cli("export", copy.path, "--int8", format="litert")
+    assert status == 0 and "only its weights get 8 bits" in errors
+    assert copy.litert_int8.stat().st_size < 0.4 * copy.onnx.stat().st_size
+    assert ModelFile(copy.litert_int8).metadata["preprocessing"]["input"].startswith("float32")
 
 
 def test_mediapipe_gives_names_and_probabilities(exported, photos):

@@ -56,11 +56,7 @@ class Classifier:
     ) -> None:
         self._model = model = open_model(run, threads or usable_cores())[0]
         self.classes, self.metadata = model.classes, model.metadata
-        if min_confidence is None:
-            min_confidence = model.metadata.get("recommended_confidence") or 0
-        if reject_unfamiliar is None:
-            reject_unfamiliar = model.unfamiliar_above is not None
-        self.limits = Limits.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
+        self.limits = Limits.advised(model, min_confidence, reject_unfamiliar, unfamiliar_above)
 
     def predict(self, samples: Sample | Iterable[Sample]) -> list[Answer]:
         """One answer for each PIL image, array, file's bytes or path, in their order.

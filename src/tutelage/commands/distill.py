@@ -21,8 +21,9 @@ from tutelage.pipeline.train import make_job, say_epoch, say_recipe, train_stude
 from tutelage.recipe.checks import check
 from tutelage.runs.folder import Run
 from tutelage.runs.migrations.recipes import lacks_a_recipe, start_again
-from tutelage.runs.ownership import locked, require_same_settings
+from tutelage.runs.ownership import locked, require_same_settings, taken_error
 from tutelage.settings.keywords import Keywords
+from tutelage.settings.settings import Settings
 from tutelage.settings.signatures import showing_settings
 
 
@@ -42,13 +43,15 @@ def distill(
     data
         Class folders, a label file, or demo, cifar10, cifar100 or fashion-mnist.
     out
-        The run folder. By default runs/ and the data's name.
+        The run folder. By default runs/ and the data's name, or the next version beside `from_run`.
     config
         A TOML file of settings, which the keywords override.
     """
     request = read_request(data, config, options)
     asked = request.settings
-    run = Run(Path(out) if out else Path("runs", Path(asked.data or "").absolute().stem))
+    run = Run(Path(out) if out else _usual_folder(asked))
+    if asked.from_run and Path(asked.from_run).resolve() == run.path.resolve():
+        raise taken_error(f"--out {run.path} is the run to start from", run.path)
     check(asked)
     require_same_settings(run, asked, run.path)
     with (
@@ -58,6 +61,15 @@ def distill(
         _fill(run, request, world)
         world.wait()
     return run
+
+
+def _usual_folder(asked: Settings) -> Path:
+    if not asked.from_run:
+        return Path("runs", Path(asked.data or "").absolute().stem)
+    parent = Path(asked.from_run).resolve()
+    name, _, number = parent.name.rpartition("-v")
+    is_numbered = name and number.isdecimal()
+    return parent.with_name(f"{name}-v{int(number) + 1}" if is_numbered else f"{parent.name}-v2")
 
 
 def _fill(run: Run, request: Request, world: World) -> None:
@@ -95,11 +107,14 @@ def _fill(run: Run, request: Request, world: World) -> None:
         write_corrections(run.decisions, corrections)
         write_review(run.scores, images, corrections, splits, taught.lessons, difficulty)
 
-    job = make_job(recipe, images, taught, {"val": splits.fair(splits.val)})
+    parent = Run(Path(asked.from_run)) if asked.from_run else None
+    job = make_job(recipe, images, taught, {"val": splits.fair(splits.val)}, parent)
     student, record = train_student(job, run.checkpoint, world, say_epoch)
     if world.is_first:
         found = finish.ship_student(run, student, job, images, taught, world)
         summary = finish.summarise(run, student, job, record, images, plan, taught, found, world)
+        if parent and "agreement" not in summary["student"]:
+            summary["against"] = finish.against_parent(parent, images, splits, found)
         total = time.perf_counter() - began + record.earlier_seconds
         summary["seconds"] |= {"load": loading, "total": total}
         finish.close_run(run, summary)

@@ -10,10 +10,16 @@ from tutelage.data.catalogue import without_others
 from tutelage.data.sources import read_source
 from tutelage.errors import UserError
 from tutelage.export.limits import Limits
+from tutelage.export.model_file import ModelFile
 from tutelage.images.image_set import load_images
 from tutelage.images.others import load_others
 from tutelage.pipeline.corrections import as_the_run_was_corrected
-from tutelage.pipeline.evaluation import evaluate_images, in_the_models_classes
+from tutelage.pipeline.evaluation import (
+    Tried,
+    evaluate_against,
+    evaluate_images,
+    in_the_models_classes,
+)
 from tutelage.pipeline.open_model import open_model
 from tutelage.pipeline.overlap import find_overlap
 from tutelage.runs.folder import Run
@@ -27,6 +33,7 @@ def evaluate(
     root: str | Path | None = None,
     label_column: str | None = None,
     split: str | None = None,
+    against: Run | str | Path | None = None,
     min_confidence: float = 0.0,
     reject_unfamiliar: bool = False,
     unfamiliar_above: float | None = None,
@@ -35,12 +42,14 @@ def evaluate(
 ) -> Evaluation:
     """`run` is a run folder or an exported file. By default, every split of `data` counts.
 
-    The limits are those of `predict`. They change the figures under "declining" alone, which also
-    count the folder of `others`. Up to `frames` images are tried with a camera's flaws.
+    `against` is an older model, for a paired verdict. The limits are those of `predict`. They
+    change the figures under "declining" alone, which also count the folder of `others`. Up to
+    `frames` images are tried with a camera's flaws.
     """
     if frames < 0:
         raise UserError(f"--frames must be at least 0, not {frames}")
     model, place = open_model(run)
+    older = open_model(against) if against else None
     limits = Limits.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
     source = read_source(
         data, Path(root) if root else None, label_column=label_column, known_classes=model.classes
@@ -51,18 +60,23 @@ def evaluate(
         entries = as_the_run_was_corrected(place, entries, world)
     if not (entries := [entry for entry in entries if entry.label]):
         raise UserError(f"{data} has no labelled images" + f" in a {split} split" * bool(split))
-    images = load_images(entries, [model.side], world, model.decoding)
-    truth = in_the_models_classes(images, model.classes)
-    if (truth < 0).all():
-        raise UserError(
-            f"the model has none of the classes of {data}, such as {entries[0].label!r}"
-        )
 
-    overlap = find_overlap(images, truth, model, place)
+    def tried_by(model: ModelFile, place: Run | None) -> Tried:
+        images = load_images(entries, [model.side], world, model.decoding)
+        truth = in_the_models_classes(images, model.classes)
+        if (truth < 0).all():
+            raise UserError(
+                f"{model.file} has none of the classes of {data}, such as {entries[0].label!r}"
+            )
+        return Tried(model, images, truth, find_overlap(images, truth, model, place))
+
+    _, images, _, overlap = tried = tried_by(model, place)
     if others:
         found = load_others(others, [model.side], model.decoding, images.labelled_digests, world, 1)
-        images = replace(images, others=found)
-    evaluation = evaluate_images(model, images, truth, overlap, limits, frames)
+        tried = tried._replace(images=replace(images, others=found))
+    evaluation = evaluate_images(tried, limits, frames)
+    if older:
+        evaluation["against"] = evaluate_against(tried, tried_by(*older))
     if place and overlap.is_the_hold_out and place.is_finished and model.file == place.onnx:
         student = place.summary["student"]
         if "estimated_accuracy" in student:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +14,13 @@ from tutelage._runtime.progress import say
 from tutelage.data.image_files import UnreadableImage
 from tutelage.data.sources import list_images
 from tutelage.errors import UserError
+from tutelage.export.heat import heat_of
 from tutelage.export.limits import Limits
 from tutelage.export.model_file import ModelFile, softmax
-from tutelage.images.samples import Sample, as_list, square_of
+from tutelage.images.heat_picture import with_heat
+from tutelage.images.samples import Sample, as_list, picture_of
+from tutelage.images.square import to_square
+from tutelage.pipeline.filing import class_folders, copy_into, put
 from tutelage.pipeline.open_model import open_model
 from tutelage.runs.folder import Run
 
@@ -42,54 +47,92 @@ def predict(
     paths: Sample | Iterable[Sample],
     *,
     top_k: int = 1,
-    min_confidence: float = 0.0,
-    reject_unfamiliar: bool = False,
+    min_confidence: float | None = None,
+    reject_unfamiliar: bool | None = None,
     unfamiliar_above: float | None = None,
+    sort_into: str | Path | None = None,
+    heat_maps: str | Path | None = None,
 ) -> Iterator[Prediction]:
     """`top_k` rows for each image. `run` is a run folder or an exported file.
 
     Folders are searched at any depth, and a file that cannot be read is named and passed over.
-    PIL images, arrays and bytes are taken too.
+    PIL images, arrays and bytes are taken too. `sort_into` gets a copy of each file in its class's
+    folder, and then the limits are the run's own by default. `heat_maps` gets a picture for each.
     """
     if top_k < 1:
         raise UserError(f"--top-k must be at least 1, not {top_k}")
     model, _ = open_model(run)
-    limits = Limits.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
-    batches = list(chunks(list(_named(as_list(paths))), model.batch_size))
-    each = side_by_side if len(batches) > 1 else map
-    found = each(partial(_rows, model, limits, top_k), batches)
-    return (row for rows in found for row in rows)
+    if sort_into:
+        limits = Limits.advised(model, min_confidence, reject_unfamiliar, unfamiliar_above)
+    else:
+        limits = Limits.of(model, min_confidence or 0, bool(reject_unfamiliar), unfamiliar_above)
+    outs = [Path(folder) for folder in (sort_into, heat_maps) if folder]
+    samples = list(_named(as_list(paths), outs))
+    if sort_into and not all(isinstance(sample, Path) for _, sample in samples):
+        raise UserError("sort_into copies files, and cannot take an image in memory")
+    job = _Job(model, limits, top_k, sort_into, heat_maps)
+    batches = list(chunks(samples, model.batch_size))
+    found = (side_by_side if len(batches) > 1 else map)(job.rows, batches)
+    rows = (row for rows in found for row in rows)
+    return iter(list(rows)) if outs else rows  # Files are written even if no row is read.
 
 
-def _named(samples: list[Sample]) -> Iterator[tuple[str, Sample]]:
+def _named(samples: list[Sample], outs: list[Path]) -> Iterator[tuple[str, Sample]]:
+    """What an earlier call wrote inside a folder that is searched is passed over."""
     for place, sample in enumerate(samples):
-        if isinstance(sample, str | os.PathLike):
-            yield from ((str(file), file) for file in list_images([Path(sample)]))
-        else:
+        if not isinstance(sample, str | os.PathLike):
             yield f"#{place}", sample
+            continue
+        start = Path(sample).resolve() if outs else None
+        inside = [it.resolve() for it in outs if start in it.resolve().parents]
+        for file in list_images([Path(sample)]):
+            if not any(file.resolve().is_relative_to(it) for it in inside):
+                yield str(file), file
 
 
-def _rows(
-    model: ModelFile, limits: Limits, top_k: int, samples: list[tuple[str, Sample]]
-) -> list[Prediction]:
-    names, squares, rows = [], [], []
-    for name, sample in samples:
-        try:
-            squares.append(square_of(sample, model.side, model.decoding))
-            names.append(name)
-        except UnreadableImage as error:
-            if not isinstance(sample, Path):
-                raise
-            say(f"Skipped {name}: {error.reason}")
-    if not squares:
-        return []
-    logits, scores = model.outputs(np.stack(squares))
-    for name, chances, score in zip(names, softmax(logits), scores, strict=True):
-        reason = limits.reason(chances.max(), score)
-        for at in _likeliest(chances, top_k):
-            rows.append(Prediction(name, "" if reason else model.classes[at], float(chances[at])))
-            rows[-1].guess, rows[-1].reason = model.classes[at], reason
-    return rows
+@dataclass(frozen=True)
+class _Job:
+    model: ModelFile
+    limits: Limits
+    top_k: int
+    sort_into: str | Path | None
+    heat_maps: str | Path | None
+
+    def rows(self, samples: list[tuple[str, Sample]]) -> list[Prediction]:
+        model, read, squares, rows = self.model, [], [], []
+        for name, sample in samples:
+            try:
+                picture = picture_of(sample, model.decoding)
+            except UnreadableImage as error:
+                if not isinstance(sample, Path):
+                    raise
+                say(f"Skipped {name}: {error.reason}")
+            else:
+                read.append((name, picture if self.heat_maps else None))
+                squares.append(to_square(picture, model.side))
+        if not read:
+            return []
+        logits, scores = model.outputs(np.stack(squares))
+        for (name, kept), square, chances, score in zip(
+            read, squares, softmax(logits), scores, strict=True
+        ):
+            reason, best = self.limits.reason(chances.max(), score), model.classes[chances.argmax()]
+            for at in _likeliest(chances, self.top_k):
+                guess = model.classes[at]
+                rows.append(Prediction(name, "" if reason else guess, float(chances[at])))
+                rows[-1].guess, rows[-1].reason = guess, reason
+            if self.sort_into:
+                copy_into(Path(self.sort_into, self._folders["" if reason else best]), Path(name))
+            if self.heat_maps and kept:
+                drawn = with_heat(kept, heat_of(model, square))
+                put(
+                    Path(self.heat_maps), f"{Path(name).stem}.{self._folders[best]}.jpg", drawn.save
+                )
+        return rows
+
+    @cached_property
+    def _folders(self) -> dict[str, str]:
+        return class_folders(self.model.classes)
 
 
 def _likeliest(chances: np.ndarray, count: int) -> np.ndarray:

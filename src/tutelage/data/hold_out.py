@@ -11,6 +11,10 @@ VAL_SHARE, MOST_VAL_IMAGES = 0.1, 2000
 """The default of --val-share. More images than these would hardly narrow an interval."""
 
 
+def usual_share(labels: np.ndarray) -> float:
+    return min(VAL_SHARE, max(MOST_VAL_IMAGES, 10 * len(set(labels.tolist()))) / len(labels))
+
+
 def hold_out(
     labels: np.ndarray,
     groups: np.ndarray,
@@ -24,7 +28,7 @@ def hold_out(
     that has some rows held out gives up no further group with over `most` of it.
     """
     if share is None:
-        share = min(VAL_SHARE, max(MOST_VAL_IMAGES, 10 * len(set(labels.tolist()))) / len(labels))
+        share = usual_share(labels)
     sizes = np.bincount(labels, distinct)
     spare = np.maximum(sizes - FOLDS, sizes >= FOLDS)
     wanted = np.minimum(np.maximum(np.round(share * sizes), share > 0), spare).tolist()

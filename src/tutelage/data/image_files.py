@@ -33,6 +33,7 @@ MAX_PIXELS = 300_000_000
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 WHITE_IS_ZERO = 0
 
+IN_MEMORY = "in memory"
 File = str | Path | bytes
 """Its path, or its content."""
 
@@ -45,12 +46,13 @@ warnings.filterwarnings("ignore", f"Image size .* exceeds limit of {MAX_PIXELS} 
 
 class UnreadableImage(UserError):
     def __init__(self, path: File, reason: str) -> None:
-        path = "in memory" if isinstance(path, bytes) else path
+        path = IN_MEMORY if isinstance(path, bytes) else path
         super().__init__(path, reason)
         self.path, self.reason = path, reason
 
     def __str__(self) -> str:
-        return f"Cannot read the image {self.path}: {self.reason}. Replace or remove it."
+        way_out = " Replace or remove it." * (self.path != IN_MEMORY)
+        return f"Cannot read the image {self.path}: {self.reason}.{way_out}"
 
 
 def image_size(path: str | Path) -> tuple[int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tutelage._runtime.digests import digest
 from tutelage.data.groups import Groups, connected, first_of_each, pairs_within
-from tutelage.data.hold_out import FOLDS, hold_out, loosened
+from tutelage.data.hold_out import FOLDS, hold_out, loosened, usual_share
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,11 +85,13 @@ def make_splits(
     labels: np.ndarray,
     found: Groups,
     val_share: float | None,
+    earlier: np.ndarray | None = None,
     most_to_hold_out: float = 1 / 3,
 ) -> Splits:
     """Hold out whole groups if need be. Only identical copies of held-out rows leave training.
 
     A group with over `most_to_hold_out` of a class would cost training too much, and is parted.
+    A row keeps the split that it had in an `earlier` run, and a new one follows its group.
     """
     is_given = given == "train"
     twins = np.where(is_given, _one_of(np.flatnonzero(~is_given), found.identical), -1)
@@ -103,16 +105,14 @@ def make_splits(
         distinct[first_of_each(rows, found.identical)] = True
     loosen = partial(loosened, found.levels, labels, given, distinct)
     groups = loosen(most_to_hold_out) if holds_out else loosen()
-    names = given
-    if holds_out and len(candidates):
-        marked = hold_out(
-            labels[candidates],
-            groups[candidates],
-            val_share,
-            distinct[candidates],
-            most_to_hold_out,
-        )
-        names = np.where(np.isin(groups, groups[candidates[marked]]) & (twins < 0), "val", given)
+    earlier = np.full(len(given), "") if earlier is None else earlier
+    is_trained, is_val = (np.isin(groups, groups[earlier == it]) for it in ("train", "val"))
+    held = is_given & ((earlier == "val") | (is_val & ~is_trained))
+    if holds_out and len(new := candidates[~(is_trained | is_val)[candidates]]):
+        share = usual_share(labels[candidates]) if val_share is None else val_share
+        marked = hold_out(labels[new], groups[new], share, distinct[new], most_to_hold_out)
+        held |= np.isin(groups, groups[new[marked]])
+    names = np.where(held & (twins < 0), "val", given)
     return Splits(names, labels, groups, twins, _origins(found, groups, is_given))
 
 

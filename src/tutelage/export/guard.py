@@ -59,9 +59,9 @@ def unit_length(features: Tensor) -> Tensor:
 
 
 def dullness(images: Tensor) -> Tensor:
-    """Minus the most by which a cell differs from its neighbours' mean, in any colour.
+    """Minus the most by which the cells' values bend both across and down, in any colour.
 
-    So even light and a gradient give 0.
+    So a gradient and a vignette give about 0.
     """
     cells = F.avg_pool2d(images, max(int(images.shape[-1]) // GRID, LEAST_CELL))
     return F.conv2d(cells, _CONTRASTS.to(cells.device)).flatten(1).amin(1, keepdim=True)
@@ -69,8 +69,9 @@ def dullness(images: Tensor) -> Tensor:
 
 def _squares(values: Tensor) -> Tensor:
     """As a product of matrices, which sums in 32 bits where squares in 8 would round to 0."""
-    return (values.unsqueeze(1) @ values.unsqueeze(2)).flatten(1)
+    width = int(values.shape[1])
+    return (values.reshape(-1, 1, width) @ values.reshape(-1, width, 1)).reshape(-1, 1)
 
 
-_CROSS = torch.tensor([[0, -0.25, 0], [-0.25, 1, -0.25], [0, -0.25, 0]])
-_CONTRASTS = torch.cat([torch.eye(3), -torch.eye(3)])[..., None, None] * _CROSS
+_BEND = torch.tensor([-0.5, 1, -0.5])
+_CONTRASTS = torch.cat([torch.eye(3), -torch.eye(3)])[..., None, None] * _BEND.outer(_BEND)

@@ -33,6 +33,21 @@ class Limits(NamedTuple):
             raise UserError(f"--unfamiliar-above must be over 0, not {unfamiliar_above}")
         return cls(min_confidence, unfamiliar_above or model.unfamiliar_above)
 
+    @classmethod
+    def advised(
+        cls,
+        model: ModelFile,
+        min_confidence: float | None = None,
+        reject_unfamiliar: bool | None = None,
+        unfamiliar_above: float | None = None,
+    ) -> "Limits":
+        """The model's own, where no other is given."""
+        if min_confidence is None:
+            min_confidence = model.metadata.get("recommended_confidence") or 0
+        if reject_unfamiliar is None:
+            reject_unfamiliar = model.unfamiliar_above is not None
+        return cls.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
+
     def keep(self, confidence: Any, unfamiliarity: Any) -> Any:
         return (confidence >= self.min_confidence) & (unfamiliarity <= self.unfamiliar_above)
 

@@ -1,4 +1,4 @@
-"""A float LiteRT model, wholly in 8-bit integers."""
+"""A float LiteRT model in 8-bit integers: wholly, or its weights alone."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,6 +26,16 @@ def in_integers(content: bytes, images: Sequence[np.ndarray]) -> bytes:
         quantiser = Quantizer(bytearray(graph.content()), recipe.static_wi8_ai8())
         found = quantiser.quantize(_ranges(graph, images), enable_progress_report=False)
         return _with_unsigned_ends(Graph(bytes(found.quantized_model))).content()
+
+
+def with_integer_weights(content: bytes, images: Sequence[np.ndarray]) -> bytes:
+    """As small, but it computes in float."""
+    from ai_edge_quantizer import Quantizer, recipe
+
+    with converting():
+        _round_filters(graph := Graph(content), images)
+        quantiser = Quantizer(bytearray(graph.content()), recipe.weight_only_wi8_afp32())
+        return bytes(quantiser.quantize(enable_progress_report=False).quantized_model)
 
 
 def _is_layer(graph: Graph, operator: Any) -> bool:

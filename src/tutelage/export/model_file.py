@@ -75,13 +75,7 @@ class ModelFile:
             raise UserError(
                 f"{file} is not a model that Tutelage exported: {first_line(error)}"
             ) from None
-        ends, curve = preprocessing.get("deep_range"), preprocessing.get("deep_curve")
-        self.decoding = Decoding(
-            ends and tuple(ends),
-            preprocessing.get("applies_profiles", False),
-            curve and tuple(map(tuple, curve)),
-            preprocessing.get("decoder_version", 1),
-        )
+        self.decoding = Decoding.of(preprocessing)
         if self.decoding.decoder_version > DECODER_VERSION:
             raise UserError(f"{file} is from a later Tutelage: pip install --upgrade tutelage")
         self.batch_size = max(1, BATCH_PIXELS // self.side**2)

@@ -108,5 +108,6 @@ def flat_frames(side: int, count: int = 32) -> np.ndarray:
     across = np.linspace(-1, 1, side)
     slopes = rng.uniform(-0.1, 0.1, (2, count, 1, 1, 1))
     light = 1 + slopes[0] * across[:, None, None] + slopes[1] * across[:, None]
+    light -= rng.uniform(0, 0.3, (count, 1, 1, 1)) * (across[:, None] ** 2 + across**2)[..., None]
     noise = rng.uniform(0, 4, (count, 1, 1, 1)) * rng.standard_normal((count, side, side, 3))
     return (colours * light + noise).clip(0, 255).astype(np.uint8)

@@ -1,6 +1,8 @@
 """From any depth, colour space and transparency to 8-bit sRGB."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -23,6 +25,17 @@ class Decoding:
     deep_curve: Curve | None = None
     """Takes the place of the range in a set that has values beyond it."""
     decoder_version: int = DECODER_VERSION
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "Decoding":
+        """From JSON. What an earlier release's model lacks has the value that it meant."""
+        ends, curve = stored.get("deep_range"), stored.get("deep_curve")
+        return cls(
+            ends and tuple(ends),
+            stored.get("applies_profiles", False),
+            curve and tuple(map(tuple, curve)),
+            stored.get("decoder_version", 1),
+        )
 
 
 def to_rgb(image: Image.Image, deep: np.ndarray | None, decoding: Decoding) -> Image.Image:

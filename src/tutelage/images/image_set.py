@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,17 @@ from tutelage.images.store import Pixels, build_store
 SAMPLE = 64
 MOST_ALIKE = 0.9
 MOST_CONFLICTS = 0.2
+
+
+class Parent(NamedTuple):
+    """The run whose next version is made of these images."""
+
+    uses: np.ndarray
+    """The split that each image was in, or an empty name for a new one."""
+    lineage: Any
+    """All that it and its ancestors used, to be handed on."""
+    weights: bytes
+    """A digest of its student."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,7 @@ class ImageSet:
     """The labels of each row whose image has several."""
     decoding: Decoding
     others: OtherImages | None = None
+    parent: Parent | None = None
 
     @cached_property
     def given_splits(self) -> np.ndarray:

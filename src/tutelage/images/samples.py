@@ -1,44 +1,57 @@
 """An image in any form that a program may hold it, as the square that a model takes."""
 
+import io
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from tutelage.data.image_files import blamed_on
+from tutelage.data.image_files import IN_MEMORY, blamed_on
 from tutelage.errors import UserError
 from tutelage.images.colour import Decoding, to_rgb
-from tutelage.images.square import load_square, to_square
+from tutelage.images.decode import load_image
+from tutelage.images.square import DECODE_AT_LEAST, to_square
 
 Sample = str | os.PathLike | bytes | bytearray | memoryview | Image.Image | np.ndarray
 
 
-def as_list(samples: Sample | Iterable[Sample]) -> list[Sample]:
+def as_list(samples: Any) -> list[Sample]:
     """An array is one image, unless it has a shape that only several can have."""
     if isinstance(samples, np.ndarray):
         are_several = samples.ndim == 4 or (samples.ndim == 1 and samples.dtype.kind in "OU")
         return list(samples) if are_several else [samples]
-    if isinstance(samples, Sample) or not isinstance(samples, Iterable):
+    if isinstance(samples, Sample | io.IOBase) or not isinstance(samples, Iterable):
         return [samples]
-    return list(samples)
+    if isinstance(samples, Collection):
+        return list(samples)
+    # A camera's generator may fill one buffer again and again.
+    return [bytes(it) if isinstance(it, memoryview) else _own_copy(it) for it in samples]
 
 
-def square_of(sample: Any, side: int, decoding: Decoding) -> np.ndarray:
+def _own_copy(sample: Sample) -> Sample:
+    return sample.copy() if isinstance(sample, np.ndarray | bytearray | Image.Image) else sample
+
+
+def square_of(sample: Sample, side: int, decoding: Decoding) -> np.ndarray:
+    return to_square(picture_of(sample, decoding), side)
+
+
+def picture_of(sample: Any, decoding: Decoding) -> Image.Image:
     if isinstance(sample, str | os.PathLike):
-        return load_square(Path(sample), side, decoding)
+        return load_image(Path(sample), DECODE_AT_LEAST, decoding)
     if isinstance(sample, bytes | bytearray | memoryview):
-        return load_square(bytes(sample), side, decoding)
+        return load_image(bytes(sample), DECODE_AT_LEAST, decoding)
     if not isinstance(sample, Image.Image | np.ndarray):
         raise UserError(
             "an image must be a PIL image, a NumPy array, a file's bytes or a path, "
             f"not {type(sample).__name__}"
         )
-    with blamed_on("in memory"):
+    with blamed_on(IN_MEMORY):
         image, deep = _from_array(sample) if isinstance(sample, np.ndarray) else _upright(sample)
-        return to_square(to_rgb(image, deep, decoding), side)
+        return to_rgb(image, deep, decoding)
 
 
 def _upright(image: Image.Image) -> tuple[Image.Image, np.ndarray | None]:

@@ -8,17 +8,20 @@ from PIL import Image
 
 
 def thumbnail(pixels: np.ndarray, side: int) -> str:
-    """WebP, in base 64."""
-    picture = Image.fromarray(pixels)
-    picture.thumbnail((side, side))
-    picture.save(encoded := io.BytesIO(), "WEBP", quality=85 if picture.width <= 32 else 70)
-    return base64.b64encode(encoded.getvalue()).decode()
+    return picture(Image.fromarray(pixels), side)
 
 
 def picture(image: Image.Image, side: int) -> str:
-    """JPEG, in base 64, which is quicker to make. The image keeps its shape."""
-    image.thumbnail((side, side))
-    image.save(
-        encoded := io.BytesIO(), "JPEG", quality=95 if image.width <= 64 else 70, comment=b""
-    )
-    return base64.b64encode(encoded.getvalue()).decode()
+    """WebP, in base 64. The image keeps its shape."""
+    return base64.b64encode(encoded(image, side)).decode()
+
+
+def encoded(image: Image.Image, side: int | None, kind: str = "WEBP") -> bytes:
+    """With none of the file's own metadata, since a page may be sent to other people."""
+    image = image.copy()
+    image.info = {}
+    if side:
+        image.thumbnail((side, side))
+    quality = 70 if side and max(image.size) > 64 else 92
+    image.save(file := io.BytesIO(), kind, quality=quality, method=1)
+    return file.getvalue()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tutelage._runtime.progress import some_names
-from tutelage.pages import robustness
+from tutelage.pages import robustness, versus
 from tutelage.pages.numbers import percent, with_interval
 from tutelage.runs.summary import Evaluation
 
@@ -36,9 +36,13 @@ def head_lines(found: Evaluation) -> Iterator[str]:
     if robustness.is_limited(found["declining"]):
         lines = robustness.declining_lines(found["declining"], list(found["classes"]))
         yield f"With these limits: {' '.join(lines)}"
+    if "against" in found:
+        yield from versus.versus_lines(found["against"])
 
 
 def tables(found: Evaluation) -> Iterator[tuple[list[str], list[list[str]]]]:
+    if "against" in found and (changes := versus.versus_table(found["against"]))[1]:
+        yield changes
     present = {name: own for name, own in found["classes"].items() if own["count"]}
     weakest = sorted(present, key=lambda name: present[name]["recall"] or 0)[:MOST_CLASSES]
     by_class = [

@@ -1,42 +1,56 @@
-"""review.html: one offline page that asks about images, and saves the answers as corrections."""
+"""The review page, as one offline file or for the server."""
 
+import json
+import re
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
+from tutelage._runtime.batching import side_by_side
 from tutelage._runtime.files import set_aside
-from tutelage.data.corrections import Record
+from tutelage.pages.review_data import NO_HINTS, Hints, Review
 from tutelage.pages.templating import write_page
 
 OUR_MARK = b'<meta name="generator" content="Tutelage">'
+HINTS = re.compile(rb'<script id="hints" type="application/json">(.*?)</script>')
+MOST_QUESTIONS = {"Suspects": 1000, "Conflicts": 100, "Unlabelled": 100, "Look-alikes": 100}
+"""In the offline file, which must hold their pictures."""
+PREFIX = 8
+"""Of a content's characters, enough to tell whether a stored answer is about this data."""
 
 
-class Question(TypedDict):
-    content: str
-    name: str
-    split: str
-    is_measured: bool
-    """Whether the student's accuracy counts this image."""
-    jpeg: str
-    given: list[str]
-    """Empty for an unlabelled image, and several for a conflict."""
-    suggested: str | None
-    suspicion: float
-    alike: list[tuple[str, str]]
-    """The labels and thumbnails of some of its group."""
+def write_review_page(
+    file: Path, review: Review, hints: Hints, draw: Callable[[str, bool], str], command: str
+) -> None:
+    """`draw` gives the image of some content, large or small. `command` serves all the images."""
+    queues = {kind: own[: MOST_QUESTIONS[kind]] for kind, own in review["queues"].items()}
+    asked, items = {at for own in queues.values() for at in own}, review["items"]
+    shown = {it for at in asked for it in (*items[at]["given"], items[at]["suggested"])}
+    typical = [own if number in shown else [] for number, own in enumerate(review["typical"])]
+    alike = {at: own for at, own in review["alike"].items() if at in asked}
+    kept = sorted(asked.union(*typical, *alike.values()))
+    new = {old: at for at, old in enumerate(kept)}
 
+    def moved(places: list[int]) -> list[int]:
+        return [new[at] for at in places]
 
-class ReviewPage(TypedDict):
-    key: str
-    """Tells the page's unsaved answers from those about other data."""
-    classes: list[str]
-    typical: list[list[str]]
-    """Thumbnails, by class."""
-    questions: dict[str, list[Question]]
-    earlier: list[Record]
-    """The corrections that the command was given. They are saved again with the new ones."""
-
-
-def write_review_page(file: Path, review: ReviewPage) -> None:
+    page: dict[str, Any] = {
+        **review,
+        "items": [items[at] for at in kept],
+        "queues": {kind: moved(own) for kind, own in queues.items()},
+        "typical": list(map(moved, typical)),
+        "alike": {new[at]: moved(own) for at, own in alike.items()},
+        "pictures": list(side_by_side(lambda at: draw(items[at]["content"], at in asked), kept)),
+        "contents": " ".join(item["content"][:PREFIX] for item in items),
+        "written": 1000 * time.time(),
+        "command": command,
+    }
     if file.exists() and OUR_MARK not in file.read_bytes():
         set_aside(file)
-    write_page(file, "review.html", review=review, kinds=list(review["questions"]))
+    write_page(file, "review.html", review=page, hints=hints, served=False)
+
+
+def read_hints(file: Path) -> Hints:
+    found = HINTS.search(file.read_bytes()) if file.is_file() else None
+    return json.loads(found[1]) if found else NO_HINTS

@@ -8,13 +8,13 @@ from tutelage.runs.summary import Declining, Frames
 Table = tuple[list[str], list[list[str]]]
 
 FLAWS = {
-    "blur": "blurred",
+    "blur": "when blurred",
     "dimness": "in a third of the light",
-    "noise": "noisy",
+    "noise": "with noise",
     "compression": "as a poor JPEG",
-    "tilt": "tilted by 20 degrees",
+    "tilt": "when tilted by 20 degrees",
     "distance": "at about half the size",
-    "resizing": "resized as OpenCV does",
+    "resizing": "with OpenCV's usual resizing",
 }
 NOTABLE_LOSS = 0.1
 
@@ -31,15 +31,20 @@ def frames_table(frames: Frames) -> Table:
 
 def frames_caveat(frames: Frames, is_trained_for: bool) -> Iterator[str]:
     """Only for a loss that is both large and beyond luck."""
-    sure = {name: it for name, it in frames["flaws"].items() if it["change_interval"][1] < 0}
-    worst = min(sure, key=lambda name: sure[name]["right"], default=None)
-    if worst and (loss := frames["clean"] - sure[worst]["right"]) >= NOTABLE_LOSS:
-        advice = " If your frames can be like that, train with --augment camera."
-        if worst == "resizing":
-            advice = " In your app, resize with smoothing, such as OpenCV's INTER_AREA."
-        elif is_trained_for:
-            advice = ""
-        yield f"On images that are {FLAWS[worst]}, it loses {100 * loss:.0f} points.{advice}"
+    losses = {
+        name: loss
+        for name, it in frames["flaws"].items()
+        if (loss := frames["clean"] - it["right"]) >= NOTABLE_LOSS and it["change_interval"][1] < 0
+    }
+    worst = sorted(losses, key=lambda name: -losses[name])
+    if worst:
+        each = ", ".join(f"{100 * losses[name]:.0f} {FLAWS[name]}" for name in worst)
+        line = f"On poor frames, it loses points of accuracy: {each}."
+        if not is_trained_for and worst != ["resizing"]:
+            line += " If yours can be like that, train with --augment camera."
+        if "resizing" in worst:
+            line += " In your app, resize with smoothing, such as OpenCV's INTER_AREA."
+        yield line
 
 
 def is_limited(found: Declining) -> bool:
@@ -64,7 +69,8 @@ def declining_lines(found: Declining, classes: Sequence[str]) -> Iterator[str]:
 
 
 def limits_table(found: Declining) -> Table:
-    header = ["--unfamiliar-above", "answered", "right of those", "flat frames refused"]
+    least = f", with --min-confidence {found['min_confidence']:g}" * bool(found["min_confidence"])
+    header = [f"--unfamiliar-above{least}", "answered", "right of those", "flat frames refused"]
     header += ["others refused"] * bool(found["others"])
     keys = ("kept", "right", "flat_refused", "others_refused")[: len(header) - 1]
     return header, [

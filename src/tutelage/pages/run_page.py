@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from tutelage.pages import plots, wording
+from tutelage.pages.commands import command_for
+from tutelage.pages.next_step import next_step
 from tutelage.pages.templating import without_folders, write_page
 from tutelage.runs.agreement import measure_of
 from tutelage.runs.folder import Run
@@ -29,6 +31,22 @@ def write_report(run: Run) -> None:
         summary=summary,
         measure=measure,
         gallery=gallery,
+        name=run.path.resolve().name,
+        step=next_step(summary, run.path),
+        commands=[
+            (
+                "Sort new photos into folders:",
+                command_for("predict", run.path, "NEW_PHOTOS", "--sort-into", "sorted"),
+            ),
+            (
+                "Make a file for Android or a Raspberry Pi:",
+                command_for("export", run.path, "--format", "litert", "--int8"),
+            ),
+            (
+                "Make the next version, after adding photos or correcting labels:",
+                command_for("distill", "--from", run.path),
+            ),
+        ],
         settings=without_folders(run.settings),
         learning=[
             accuracies

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from tutelage._runtime.files import write_text
-from tutelage.pages import numbers, robustness, wording
+from tutelage.pages import numbers, robustness, versus, wording
 from tutelage.settings.settings import PATH_SETTINGS
 
 _templates = jinja2.Environment(
@@ -17,7 +17,12 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"numbers": numbers, "robustness": robustness, "wording": wording}
+_templates.globals |= {
+    "numbers": numbers,
+    "robustness": robustness,
+    "versus": versus,
+    "wording": wording,
+}
 _templates.filters |= {
     "percent": numbers.percent,
     "thousands": "{:,}".format,
@@ -25,8 +30,12 @@ _templates.filters |= {
 }
 
 
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)
+
+
 def write_page(file: Path, template: str, **values: Any) -> None:
-    write_text(file, _templates.get_template(template).render(values))
+    write_text(file, render(template, **values))
 
 
 def without_folders(settings: dict[str, Any]) -> dict[str, Any]:

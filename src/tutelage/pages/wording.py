@@ -57,23 +57,25 @@ def has_a_teacher(summary: Summary) -> bool:
 
 
 def headline(summary: Summary) -> str:
-    teacher, student = summary["teacher"], summary["student"]
-    split = "test" if summary["held_out"] == "test" else "validation"
-    count = sum(summary["class_counts"]["held_out"])
+    student, count = summary["student"], sum(summary["class_counts"]["held_out"])
     if "agreement" in student:
         share = percent(student["agreement"])
-        return f"The student agrees with its teacher on {share} of {count:,} model-labelled images."
-    text = f"The student is right on {percent(_best_guess(student))} of {count:,} {split} images"
+        return f"Your model agrees with a larger one on {share} of {count:,} model-labelled images."
+    share = percent(_best_guess(student))
+    text = f"Your model is right on {share} of {count:,} images that it was not trained on."
     if "estimated_accuracy" in student:
-        text = f"Some {split} labels look wrong, so this is an estimate. {text}"
-    if not has_a_teacher(summary):
-        return f"{text}, trained without a teacher."
-    helped = " helped by a glance," * _saw_only_some(summary)
-    text += f"; its teacher,{helped} on {percent(_best_guess(teacher))}."
+        return f"{text} That is an estimate, since some of their labels look wrong."
+    return text
+
+
+def beside_the_teacher(summary: Summary) -> str:
+    teacher, student = summary["teacher"], summary["student"]
+    if not teacher.get("bytes"):
+        return ""
     gains = [_times(teacher["bytes"] / student["bytes"], "smaller", "larger")]
     if teacher["latency_ms"] and student["latency_ms"]:
         gains.append(_times(teacher["latency_ms"] / student["latency_ms"], "faster", "slower"))
-    return f"{text} The student is {' and '.join(gains)}."
+    return f"The student is {' and '.join(gains)}."
 
 
 def _saw_only_some(summary: Summary) -> bool:
@@ -135,7 +137,7 @@ def caveats(summary: Summary) -> list[str]:
         lines.append(has_seen_the_data(unseen))
     if "frames" in summary:
         lines += frames_caveat(summary["frames"], summary["curriculum"].get("augment") == "camera")
-    return lines + _next_step(summary, share)
+    return lines + _way_up(summary, share)
 
 
 def _about_the_measure(summary: Summary) -> Iterator[str]:
@@ -154,7 +156,7 @@ def _about_the_measure(summary: Summary) -> Iterator[str]:
         yield (
             f"{doubt} By the labels as given, the student scores {percent(student['accuracy'])}; "
             f"by the true ones, an estimated {estimate}. To make the figure exact, answer the "
-            "first questions in review.html, and run again with --corrections."
+            "first questions of `tutelage review`, and train the next version with --from."
         )
     if summary["held_out"] == "val" and counts["test"]:
         yield (
@@ -175,22 +177,32 @@ def _about_the_measure(summary: Summary) -> Iterator[str]:
         )
 
 
-def _next_step(summary: Summary, commonest_share: float) -> list[str]:
+def _way_up(summary: Summary, commonest_share: float) -> list[str]:
+    found = shortfall(summary, commonest_share)
+    return (
+        [f"{found[0]} Next, {found[1]}{': ' * bool(found[2])}{' '.join(found[2])}."]
+        if found
+        else []
+    )
+
+
+def shortfall(summary: Summary, commonest_share: float) -> tuple[str, str, list[str]] | None:
+    """If the student is poor: how, what to do, and the options for that."""
     ours = _best_guess(summary["student"]) or 0
     theirs = _best_guess(summary["teacher"]) if has_a_teacher(summary) else None
-    longer = f"--epochs {3 * len(summary['history'])}"
+    longer = "train it for longer", ["--epochs", str(3 * len(summary["history"]))]
     if theirs is not None and theirs - ours > FAR_BELOW_TEACHER:
-        return [f"The student is far below its teacher. Next, train it for longer: {longer}."]
+        return "The student is far below its teacher.", *longer
     if ours - commonest_share >= NEAR_GUESSING:
-        return []
-    step = "add images of the weakest classes"
-    if theirs is None:
-        step = (
-            "raise --effort" if "glance_model" in summary["teacher"] else "leave out --teacher none"
-        )
+        return None
+    step: tuple[str, list[str]] = "add images of the weakest classes", []
+    if theirs is None and "glance_model" in summary["teacher"]:
+        step = "raise the effort", ["--effort", "medium"]
+    elif theirs is None:
+        step = "leave out --teacher none", []
     elif theirs - commonest_share >= NEAR_GUESSING:
-        step = f"train it for longer: {longer}"
-    return [f"The student does little better than always giving one answer. Next, {step}."]
+        step = longer
+    return "The student does little better than always giving one answer.", *step
 
 
 def has_seen_the_data(unseen_accuracy: float) -> str:

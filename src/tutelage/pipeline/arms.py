@@ -38,6 +38,7 @@ SHARED_BY_ALL_ARMS = (
     "data", "root", "label_column", "test", "unlabeled", "val_share", "seed", "device",
     "image_size", "teacher", "teacher_architecture", "teacher_size", "teacher_blocks",
     "teacher_epochs", "glance_size", "effort", "corrections", "classes", "text_teacher", "others",
+    "from_run",
 )  # fmt: skip
 
 
@@ -75,6 +76,8 @@ def plan_experiment(
     if "curriculum" in shared:
         raise UserError("a comparison takes its curricula from --arms, not from --curriculum")
     settings = parse_settings(shared)
+    if settings.from_run:
+        raise UserError("a comparison cannot start --from a run; use `evaluate --against`")
     return Experiment(
         settings,
         {name: _arm(name, shared, tables or {}) for name in names},

@@ -10,13 +10,13 @@ from tutelage._runtime.ranks import World
 from tutelage.data.classes import plain_label
 from tutelage.data.corrections import Correction, Corrections, add, beyond, corrections_in
 from tutelage.data.entry import Entry
-from tutelage.data.tables.formats import TABLE_SUFFIXES, read_table
+from tutelage.data.tables.formats import read_table
 from tutelage.data.tables.manifests import Reading, read_manifest
 from tutelage.data.tables.table import Table
 from tutelage.errors import UserError
 from tutelage.images.store import build_store
+from tutelage.runs.corrections import decisions_of, is_table, used_by
 from tutelage.runs.folder import Run
-from tutelage.runs.migrations.decisions import decisions_file
 from tutelage.runs.migrations.pixels import by_todays_contents
 from tutelage.settings.settings import Settings
 
@@ -24,11 +24,12 @@ from tutelage.settings.settings import Settings
 def apply_corrections(
     entries: list[Entry], settings: Settings, world: World
 ) -> tuple[list[Entry], Corrections]:
-    """Those that an edited scores file holds as DATA, and those of --corrections."""
+    """Those of --from, of an edited scores file as DATA, and of --corrections, in rising rank."""
     found: Corrections = {}
     for source in filter(None, (settings.data, settings.test)):
         found |= _in_scores(Path(source))
-    if not (found or settings.corrections):
+    earlier = decisions_of(Run(Path(settings.from_run))) if settings.from_run else {}
+    if not (found or earlier or settings.corrections):
         return entries, {}
     contents = _contents(entries, world)
     found = by_todays_contents(found, entries, contents, world)
@@ -40,7 +41,7 @@ def apply_corrections(
             raise UserError(f"none of the images that {file} corrects is in the data: {names}")
         found = _the_newer_of(found, named, settings)
         _say_rows_missing(file, contents, entries, found)
-    present = set(contents)
+    found, present = by_todays_contents(earlier, entries, contents, world) | found, set(contents)
     absent = [it.name for key, it in found.items() if key not in present and not it.drop]
     dropped = sum(found[key].drop for key in present & found.keys())
     say(
@@ -82,7 +83,7 @@ def _say_rows_missing(
 
 
 def as_the_run_was_corrected(run: Run, entries: list[Entry], world: World) -> list[Entry]:
-    if not (found := _used_by(run)):
+    if not (found := used_by(run)):
         return entries
     contents = _contents(entries, world)
     found = by_todays_contents(found, entries, contents, world)
@@ -99,30 +100,8 @@ def _corrected(entries: list[Entry], contents: list[bytes], found: Corrections) 
     ]
 
 
-def decisions_of(run: Run) -> Corrections:
-    """Those that the run used, and over them any that were saved or edited in its folder since."""
-    used = _used_by(run)
-    files = [*run.path.glob("corrections*"), *run.path.glob("scores*")]
-    found = dict(used)
-    for file in sorted(files, key=lambda file: file.stat().st_mtime):
-        found |= beyond(_named_by_content(file), used)
-    return found
-
-
-def _used_by(run: Run) -> Corrections:
-    return _named_by_content(decisions_file(run))
-
-
-def _named_by_content(file: Path) -> Corrections:
-    return (_is_table(file) and corrections_in(read_table(file), strict=False)) or {}
-
-
-def _is_table(file: Path) -> bool:
-    return file.suffix.lower() in TABLE_SUFFIXES and file.is_file()
-
-
 def _scores_table(file: Path) -> Table | None:
-    table = read_table(file) if _is_table(file) else None
+    table = read_table(file) if is_table(file) else None
     return table if table and {"content", "suspicion"} <= set(table.names) else None
 
 
@@ -151,7 +130,7 @@ def _with_its_runs(file: Path, own: Corrections) -> Corrections:
     run = Run(file.parent)
     if not (run.config.exists() and run.fingerprint.exists()):
         return own
-    return decisions_of(run) | beyond(own, _used_by(run))
+    return decisions_of(run) | beyond(own, used_by(run))
 
 
 def _contents(entries: list[Entry], world: World) -> list[bytes]:

@@ -2,6 +2,7 @@
 
 from tutelage._runtime.ranks import World
 from tutelage.images.image_set import ImageSet
+from tutelage.pipeline.parent import share_learnt
 from tutelage.pipeline.probes import run_probes
 from tutelage.pipeline.resume import fingerprints
 from tutelage.pipeline.size_budget import student_within
@@ -33,7 +34,8 @@ def findings_of(
 ) -> Findings:
     splits, probes = taught.splits, run_probes(asked, student, images, taught, world)
     sizes = len(splits.train), len(images.classes)
-    return Findings(image_side, *sizes, splits.unlabelled_share, taught.lessons, probes)
+    learnt = share_learnt(asked, student, images, splits.train)
+    return Findings(image_side, *sizes, splits.unlabelled_share, taught.lessons, probes, learnt)
 
 
 def decide(
@@ -54,5 +56,6 @@ def decide(
     if lacks_a_recipe(run):
         return recipe_of_arm(run, findings)
     recipe = resolve(asked, findings, student, plan.choice if plan else None)
-    claim(run, asked, recipe, fingerprints(images, plan), images.digests, taught.splits)
+    ancestry = images.parent.lineage if images.parent else None
+    claim(run, asked, recipe, fingerprints(images, plan), images.digests, taught.splits, ancestry)
     return recipe

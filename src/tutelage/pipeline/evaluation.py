@@ -1,8 +1,10 @@
 """A shipped model's figures on any labelled images."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from tutelage.data.classes import plain_label
+from tutelage.errors import UserError
 from tutelage.export.limits import Limits
 from tutelage.export.model_file import Answers, ModelFile
 from tutelage.images.image_set import ImageSet
@@ -11,28 +13,45 @@ from tutelage.pipeline.overlap import Overlap
 from tutelage.runs.confidence import calibration_error
 from tutelage.runs.declining import declining_figures
 from tutelage.runs.statistics import class_figures, confusions_of, share_interval
-from tutelage.runs.summary import Evaluation
+from tutelage.runs.summary import Against, Evaluation
+from tutelage.runs.versus import places_of, versus
 
 MOST_MISTAKES = 20
 
 
 def in_the_models_classes(images: ImageSet, classes: list[str]) -> np.ndarray:
     """Each image's label as a place in `classes`, or -1."""
-    number = {plain_label(name): at for at, name in enumerate(classes)}
-    return np.array([number.get(plain_label(name), -1) for name in images.classes] + [-1])[
-        images.labels
-    ]
+    return np.append(places_of(images.classes, classes), -1)[images.labels]
 
 
-def evaluate_images(
-    model: ModelFile,
-    images: ImageSet,
-    truth: np.ndarray,
-    overlap: Overlap,
-    limits: Limits,
-    frames: int,
-) -> Evaluation:
+class Tried(NamedTuple):
+    """A model, and some images as it takes them."""
+
+    model: ModelFile
+    images: ImageSet
+    truth: np.ndarray
+    overlap: Overlap
+
+
+def evaluate_against(new: Tried, old: Tried) -> Against:
+    """On all the labelled images. A class that a model lacks counts as its mistake."""
+    images, rows = new.images, np.flatnonzero(new.images.labels >= 0)
+    if len(old.truth) != len(new.truth):
+        raise UserError("one of the two models cannot read some of these images")
+    is_right, was_right = (
+        it.model.answers(it.images.views[it.model.side], rows).classes == it.truth[rows]
+        for it in (new, old)
+    )
+    is_seen = np.zeros(len(rows), bool)
+    for marks in (new.overlap.is_seen, old.overlap.is_seen):
+        is_seen |= False if marks is None else marks[rows]
+    paths, groups = [images.entries[row].path for row in rows], new.overlap.groups[rows]
+    return versus(is_right, was_right, images.labels[rows], images.classes, groups, paths, is_seen)
+
+
+def evaluate_images(tried: Tried, limits: Limits, frames: int) -> Evaluation:
     """Images of a class that the model lacks count as ones to refuse, as `images.others` do."""
+    model, images, truth, overlap = tried
     strangers = _strangers(model, images, np.flatnonzero((truth < 0) & (images.labels >= 0)))
     lacked = np.bincount(images.labels[(truth < 0) & (images.labels >= 0)])
     unknown = {images.classes[at]: int(lacked[at]) for at in np.flatnonzero(lacked)}

@@ -14,7 +14,7 @@ from tutelage.errors import UserError
 from tutelage.export import litert
 from tutelage.export.compression import compress
 from tutelage.export.guard import Guard
-from tutelage.export.litert_integers import in_integers
+from tutelage.export.litert_integers import in_integers, with_integer_weights
 from tutelage.export.litert_metadata import write_with_metadata
 from tutelage.export.model_file import ModelFile, latency_ms
 from tutelage.export.onnx_file import export_onnx, set_metadata
@@ -66,8 +66,8 @@ def write_checked(
         if before - after > most_drop + 1e-9:
             raise UserError(
                 f"{file.name} would take this student from {before:.1%} to {after:.1%}, a drop of "
-                f"over {100 * most_drop:g} point, so nothing was written. Ship it in float, or "
-                "train another --student"
+                f"over {100 * most_drop:g} point, so nothing was written. Export it without "
+                "--int8, or train another --student"
             )
     return found
 
@@ -93,16 +93,28 @@ def write_litert(original: Original, file: Path) -> None:
     write_with_metadata(_converted(original), _for_litert(original.model.metadata, False), file)
 
 
-def write_integer_litert(original: Original, file: Path) -> None:
+def write_integer_litert(original: Original, file: Path, most_changed: float = 0.06) -> None:
+    """If integers change over `most_changed` of the answers, only the weights get them."""
     content, rng = _converted(original), np.random.default_rng(0)
     say("Quantising")
     pixels = original.images.pixels[original.calibration]
     # On training images alone, the range of the guard's scores would end near its limit.
     strange = (*flat_frames(original.model.side, 2), *(255 - pixels[:4]))
     flawed = (with_some_flaws(image, rng) for image in pixels[::4])
-    integers = in_integers(content, (*pixels, *flawed, *strange))
-    write_with_metadata(integers, original.model.metadata, file)
-    write_with_metadata(integers, _for_litert(original.metadata_for(file), True), file)
+    small = in_integers(content, (*pixels, *flawed, *strange))
+    write_with_metadata(small, original.model.metadata, file)
+    exact, found = (
+        model.answers(original.images.pixels, original.checks).classes
+        for model in (original.model, ModelFile(file))
+    )
+    if not (is_integer := (changed := (exact != found).mean()) <= most_changed):
+        say(
+            f"Integer arithmetic would change {changed:.0%} of this student's answers, so only its "
+            "weights get 8 bits, and the file takes floats. Other students may bear it."
+        )
+        small = with_integer_weights(content, list(pixels))
+        write_with_metadata(small, original.model.metadata, file)
+    write_with_metadata(small, _for_litert(original.metadata_for(file), is_integer), file)
 
 
 def _converted(original: Original) -> bytes:

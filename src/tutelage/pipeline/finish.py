@@ -8,6 +8,7 @@ import numpy as np
 from tutelage._runtime.files import write_json
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
+from tutelage.data.catalogue import short_names
 from tutelage.data.corrections import Corrections, beyond
 from tutelage.data.splits import Splits
 from tutelage.export.model_file import ModelFile
@@ -15,7 +16,6 @@ from tutelage.images.image_set import ImageSet
 from tutelage.models.students import Student
 from tutelage.pages.run_page import write_report
 from tutelage.pipeline import measure
-from tutelage.pipeline.corrections import decisions_of
 from tutelage.pipeline.frames import frame_figures
 from tutelage.pipeline.gallery import make_gallery
 from tutelage.pipeline.judge import Judge, Judged
@@ -25,9 +25,11 @@ from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import TeacherPlan
 from tutelage.pipeline.train import TrainingJob
 from tutelage.runs.agreement import as_agreement
+from tutelage.runs.corrections import decisions_of
 from tutelage.runs.folder import Run
 from tutelage.runs.statistics import confusions_of
-from tutelage.runs.summary import FORMAT, Summary
+from tutelage.runs.summary import FORMAT, Against, Summary
+from tutelage.runs.versus import places_of, versus
 from tutelage.training.loop import Record
 
 
@@ -116,6 +118,17 @@ def summarise(
     return as_agreement(summary) if is_model_labelled else summary
 
 
+def against_parent(parent: Run, images: ImageSet, splits: Splits, found: Judged) -> Against:
+    """On the held-out images, which no ancestor was trained on, by the labels as given."""
+    old, rows, labels = ModelFile(parent.onnx), splits.held_out, found.truth.given
+    theirs = old.answers(images.views[old.side], rows).classes
+    was_right = theirs == places_of(images.classes, old.classes)[labels]
+    short = short_names(images.listed)
+    names, none = [short[images.entries[row].path] for row in rows], np.zeros(len(rows), bool)
+    is_right = found.answers == labels
+    return versus(is_right, was_right, labels, images.classes, splits.groups[rows], names, none)
+
+
 def close_run(run: Run, summary: Summary) -> None:
     """The checkpoint goes last, since a run that has one counts as unfinished."""
     write_json(run.summary_file, summary)
@@ -136,7 +149,7 @@ def keep_finished(run: Run, images: ImageSet, splits: Splits | None, used: Corre
     if newer := beyond(decisions_of(run), used):
         say(
             f"It was trained without {len(newer):,} of the corrections in its folder. "
-            f"To use them, add --corrections {run.path} and a new --out."
+            f"To use them, make its next version with --from {run.path}."
         )
 
 

@@ -1,23 +1,40 @@
 """Picks the images that the report shows, and keeps their thumbnails in the run folder."""
 
+import base64
+import io
+
 import numpy as np
+from PIL import Image
 
 from tutelage.data.catalogue import short_names
+from tutelage.data.image_files import UnreadableImage
 from tutelage.data.splits import Splits
+from tutelage.export.heat import heat_of
 from tutelage.export.model_file import ModelFile
+from tutelage.images.decode import load_image
+from tutelage.images.heat_picture import heat_layer
 from tutelage.images.image_set import ImageSet
-from tutelage.images.thumbnails import thumbnail
+from tutelage.images.thumbnails import picture, thumbnail
 from tutelage.pipeline.judge import Judged
 from tutelage.runs.summary import Card, Examples, Gallery, MistakeCard, SuspectCard
 from tutelage.teacher.lessons import Lessons
 
-THUMBNAIL_SIDE = 96
-MOST_SUSPECTS = 120
+THUMBNAIL_SIDE, PICTURE_SIDE, LAYER_SIDE = 96, 640, 96
+MOST_HEAT_MAPS = 12
+"""Each costs as much as 37 predictions."""
+MOST_SUSPECTS = 48
 MOST_MISTAKES = 24
 MOST_PER_END = 6
 MOST_EXAMPLES = 2000
 """Over all classes, which keeps the page under 10 MB. Past 1,000 classes, the first are shown."""
 MOST_FILES = 200
+
+
+def _small_shape(card: Card) -> tuple[int, int]:
+    """That of its picture, so that a layer which is fitted into the same box lies over it."""
+    size = Image.open(io.BytesIO(base64.b64decode(card["webp"]))).size
+    width, height = (max(round(LAYER_SIDE * it / max(size)), 1) for it in size)
+    return width, height
 
 
 def make_gallery(
@@ -33,8 +50,16 @@ def make_gallery(
     per_end = max(1, min(MOST_PER_END, MOST_EXAMPLES // (2 * len(images.classes))))
     usual_side = THUMBNAIL_SIDE if len(images.classes) <= 100 else THUMBNAIL_SIDE // 2
 
-    def card(row: int, side: int = usual_side) -> Card:
-        return {"name": names[row], "webp": thumbnail(pixels[np.array([row])][0], side)}
+    def card(row: int) -> Card:
+        return {"name": names[row], "webp": thumbnail(pixels[np.array([row])][0], usual_side)}
+
+    def whole(row: int, side: int) -> Card:
+        """In its true shape, unless its file went away while the student trained."""
+        try:
+            image = load_image(images.entries[row].file, side, images.decoding)
+        except UnreadableImage:
+            return card(row)
+        return {"name": names[row], "webp": picture(image, side)}
 
     scored = splits.train[(labels[splits.train] >= 0) & ~np.isnan(difficulty[splits.train])]
     ranked = scored[np.lexsort((difficulty[scored], labels[scored]))]
@@ -53,7 +78,7 @@ def make_gallery(
         worst = lessons.suspicion.argsort(descending=True)[:MOST_SUSPECTS]
         suspects = [
             {
-                **card(row, THUMBNAIL_SIDE),
+                **whole(row, 2 * THUMBNAIL_SIDE),
                 "given": int(labels[row]),
                 "suggested": int(lessons.suggested[row]),
                 "suspicion": float(lessons.suspicion[row]),
@@ -62,17 +87,27 @@ def make_gallery(
         ]
     truth = found.labels
 
-    def answered(marks: np.ndarray, scores: np.ndarray) -> list[MistakeCard]:
-        cards, places = [], np.flatnonzero(marks)
-        for at in places[np.argsort(-scores[places])][:MOST_MISTAKES]:
+    is_suspect = lessons.suspect.numpy()[splits.held_out] if lessons else np.zeros(len(truth), bool)
+
+    def answered(marks: np.ndarray, scores: np.ndarray, heated: int = 0) -> list[MistakeCard]:
+        """Those whose label is itself in doubt come last."""
+        cards: list[MistakeCard] = []
+        places = np.flatnonzero(marks)
+        for at in places[np.lexsort((-scores[places], is_suspect[places]))][:MOST_MISTAKES]:
+            row = splits.held_out[at]
             one: MistakeCard = {
-                **card(splits.held_out[at], THUMBNAIL_SIDE),
+                **whole(row, PICTURE_SIDE),
                 "label": int(truth[at]),
                 "answer": int(found.answers[at]),
                 "confidence": float(found.confidence[at]),
             }
             if truth[at] != found.truth.given[at]:
                 one["given"] = int(found.truth.given[at])
+            if lessons and is_suspect[at]:
+                one["suggested"] = int(lessons.suggested[row])
+            if len(cards) < heated:
+                heat = heat_of(model, pixels[np.array([row])][0])
+                one["heat"] = picture(heat_layer(heat, _small_shape(one)), LAYER_SIDE)
             cards.append(one)
         return cards
 
@@ -82,7 +117,7 @@ def make_gallery(
     return {
         "examples": examples,
         "suspects": suspects,
-        "mistakes": answered(found.answers != truth, found.confidence),
+        "mistakes": answered(found.answers != truth, found.confidence, MOST_HEAT_MAPS),
         "refused": answered(found.unfamiliarity > model.unfamiliar_above, found.unfamiliarity),
         "skipped": [(short[path], why) for path, why in images.skipped.items()][:MOST_FILES],
         "duplicates": pairs(splits.twins),

@@ -23,6 +23,8 @@ from tutelage.pipeline.class_names import ByNames
 from tutelage.pipeline.corrections import apply_corrections
 from tutelage.pipeline.frozen_student import frozen_student
 from tutelage.pipeline.glance import GlanceFirst, choose_glancer
+from tutelage.pipeline.open_model import open_model
+from tutelage.pipeline.parent import with_parent
 from tutelage.pipeline.request import Request
 from tutelage.pipeline.scorers import plug_ins
 from tutelage.pipeline.split import require_usable, split_by_copies
@@ -90,7 +92,13 @@ def load(
         glancer = choose_glancer(plan, asked, side, scorers, students, listing.image_side)
     sides = [it.side for it in (*students, glancer) if it]
     sides += [plan.teacher.stored_side] if plan else []
-    images = load_images(listing.entries, sides, world, names=listing.descriptions)
+    old, parent = open_model(asked.from_run) if asked.from_run else (None, None)
+    sides += [old.side] if old else []
+    # At another scale, the earlier run's images would not be known again.
+    decoding = old.decoding if old and old.decoding.deep_range else None
+    images = load_images(listing.entries, sides, world, decoding, listing.descriptions)
+    if parent:
+        images = with_parent(images, parent)
     if asked.others and students:
         own = [student.side for student in students]
         others = load_others(asked.others, own, images.decoding, images.labelled_digests, world)

@@ -17,6 +17,7 @@ from tutelage.images.look_alikes.near_copies import find_near_copies
 from tutelage.images.store import Pixels
 from tutelage.pipeline.run_images import load_run_images, rows_among, splits_of
 from tutelage.runs.folder import Run
+from tutelage.runs.lineage import read_ancestry
 
 
 class Overlap(NamedTuple):
@@ -35,7 +36,8 @@ def find_overlap(
     if not (run and stored):
         return Overlap(_own_groups(images), None)
     digests, splits = stored
-    rows, trained = rows_among(images.digests, digests), {digests[row] for row in splits.train}
+    rows = rows_among(images.digests, digests)
+    trained = read_ancestry(run).train | {digests[row] for row in splits.train}
     is_new = rows < 0
     is_seen = (
         np.array([it in trained for it in images.digests]) | (splits.seen_as[rows] >= 0) & ~is_new
@@ -44,7 +46,7 @@ def find_overlap(
     if is_new.any():
         found = pairs_within(_own_groups(images))
         pairs.append(found[is_new[found].any(1)])
-        is_seen[is_new] = _have_copies(images, labels, np.flatnonzero(is_new), run, model, stored)
+        is_seen[is_new] |= _have_copies(images, labels, np.flatnonzero(is_new), run, model, stored)
     counted = sorted(it for it in zip(images.digests, labels.tolist(), strict=True) if it[1] >= 0)
     is_the_hold_out = any(
         counted == sorted((digests[row], int(splits.labels[row])) for row in own)

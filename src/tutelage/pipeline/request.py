@@ -1,4 +1,4 @@
-"""What a command was asked: its options, over a TOML file, over the defaults."""
+"""What a command was asked: options, over a TOML file, over an earlier run, over defaults."""
 
 import tomllib
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from torch import nn
 
 from tutelage.errors import UserError
+from tutelage.runs.inheritance import inherited
 from tutelage.runs.migrations.configs import whole_config
 from tutelage.settings.settings import (
     MODULE_PREFIX,
@@ -29,9 +30,10 @@ def read_request(
 ) -> Request:
     options, module = without_module(options)
     from_file = parse_settings(read_config(config), f"{config}: ").given()
-    return Request(
-        parse_settings(from_file | parse_settings(options | {"data": data}).given()), module
-    )
+    given = from_file | parse_settings(options | {"data": data}).given()
+    if parent := given.get("from_run"):
+        given = inherited(parent, given.get("data")) | given
+    return Request(parse_settings(given), module)
 
 
 def without_module(options: Mapping[str, Any]) -> tuple[dict[str, Any], nn.Module | None]:

@@ -13,12 +13,12 @@ from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.images.image_set import ImageSet
 from tutelage.pipeline.class_names import ByNames
-from tutelage.pipeline.corrections import decisions_of
 from tutelage.pipeline.teacher_plan import TeacherPlan
 from tutelage.recipe.recipe import TeacherChoice
 from tutelage.runs.config import networks_of
+from tutelage.runs.corrections import decisions_of
 from tutelage.runs.decision import stored_splits
-from tutelage.runs.folder import IMAGES, NAMING, OTHERS, TEACHER, Run
+from tutelage.runs.folder import IMAGES, NAMING, OTHERS, PARENT, TEACHER, Run
 from tutelage.runs.migrations.pixels import as_first_read
 from tutelage.runs.migrations.splits import recovered_splits
 from tutelage.runs.ownership import require_same_inputs
@@ -30,6 +30,7 @@ def fingerprints(images: ImageSet, plan: TeacherPlan | None) -> dict[str, str]:
         TEACHER: plan.teacher.identity.hex() if plan else "none",
         NAMING: plan.naming.hex() if isinstance(plan, ByNames) else "none",
         OTHERS: images.others.fingerprint.hex() if images.others else "none",
+        PARENT: images.parent.weights.hex() if images.parent else "none",
     }
 
 

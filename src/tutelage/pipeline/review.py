@@ -1,28 +1,27 @@
-"""Writes scores.csv, and picks the images that review.html asks about."""
+"""Writes scores.csv, and review.html beside it."""
 
-from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from tutelage._runtime.batching import side_by_side
 from tutelage.data.catalogue import short_names
-from tutelage.data.corrections import Corrections, as_records
+from tutelage.data.corrections import Corrections
 from tutelage.data.groups import first_of_each
 from tutelage.data.splits import Splits
 from tutelage.images.decode import load_image
 from tutelage.images.image_set import ImageSet
 from tutelage.images.thumbnails import picture, thumbnail
-from tutelage.pages.review_page import Question, ReviewPage, write_review_page
+from tutelage.pages.commands import command_for
+from tutelage.pages.review_data import Hints, Row, make_review
+from tutelage.pages.review_page import MOST_QUESTIONS, write_review_page
 from tutelage.runs.folder import Run
 from tutelage.runs.scores import write_scores
 from tutelage.teacher.coverage import worth_labelling
 from tutelage.teacher.lessons import Lessons
 
-MOST_SUSPECTS = 500
-MOST_OF_OTHER_KINDS = 100
-BESIDE_EACH = 4
-PICTURE_SIDE, THUMBNAIL_SIDE = 320, 64
+MOST_ALIKE = 4
+PICTURE_SIDE, THUMBNAIL_SIDE = 400, 80
 
 
 def write_review(
@@ -44,92 +43,66 @@ def write_review(
         lessons,
         corrections,
     )
-    if lessons:
-        write_review_page(Run(file.parent).review, _page(images, corrections, splits, lessons))
+    if not lessons:
+        return
+    row_of = {content.hex(): row for row, content in enumerate(images.contents)}
+
+    def draw(content: str, is_large: bool) -> str:
+        row = row_of[content]
+        if not is_large:
+            return thumbnail(images.views[min(images.views)][np.array([row])][0], THUMBNAIL_SIDE)
+        whole = load_image(images.entries[row].file, PICTURE_SIDE, images.decoding)
+        return picture(whole, PICTURE_SIDE)
+
+    run, hints = Run(file.parent), _hints(images, splits, lessons)
+    review = make_review(_rows(images, splits, lessons), hints, corrections)
+    is_a_runs = file == run.scores and run.config.exists()
+    write_review_page(
+        run.review, review, hints, draw, command_for("review", run.path if is_a_runs else file)
+    )
 
 
-def _page(
-    images: ImageSet, corrections: Corrections, splits: Splits, lessons: Lessons
-) -> ReviewPage:
-    labels, classes, short = images.labels, images.classes, short_names(images.listed)
-    queues = _queues(images, set(corrections), splits, lessons)
-    suggested = lessons.suggested.numpy()
-    measured = set(splits.held_out.tolist())
-    pixels = images.views[min(images.views)]
-
-    def small(rows: Iterable[int]) -> list[str]:
-        return [thumbnail(pixels[np.array([row])][0], THUMBNAIL_SIDE) for row in rows]
-
-    def question(row: int) -> Question:
-        entry = images.entries[row]
-        alike = np.flatnonzero(splits.groups == splits.groups[row])
-        alike = alike[alike != row]
-        alike = alike[np.argsort(labels[alike] == labels[row], kind="stable")][:BESIDE_EACH]
-        is_guess = labels[row] >= 0 or not lessons.near_chance
-        return {
-            "content": images.contents[row].hex(),
-            "name": short[entry.path],
-            "split": str(splits.names[row]),
-            "is_measured": row in measured,
-            "jpeg": picture(load_image(entry.file, PICTURE_SIDE, images.decoding), PICTURE_SIDE),
-            "given": images.conflicts.get(row) or [classes[at] for at in labels[[row]] if at >= 0],
-            "suggested": classes[suggested[row]] if is_guess else None,
-            "suspicion": float(lessons.suspicion[row]),
-            "alike": list(
-                zip((images.entries[at].label for at in alike), small(alike), strict=True)
-            ),
-        }
-
-    questions = {kind: list(side_by_side(question, rows)) for kind, rows in queues.items()}
-    shown = {
-        name for own in questions.values() for it in own for name in (*it["given"], it["suggested"])
-    }
-    easiest = splits.train[lessons.difficulty[splits.train].argsort().numpy()]
-    easiest = first_of_each(easiest, splits.groups)
-    its_labels = suggested[easiest]
-    return {
-        "key": images.fingerprint.hex(),
-        "classes": classes,
-        "typical": [
-            small(easiest[its_labels == number][:BESIDE_EACH]) if name in shown else []
-            for number, name in enumerate(classes)
-        ],
-        "questions": questions,
-        "earlier": as_records(corrections),
-    }
+def _rows(images: ImageSet, splits: Splits, lessons: Lessons) -> list[Row]:
+    short, suggested = short_names(images.listed), lessons.suggested.tolist()
+    columns = (it.tolist() for it in (lessons.suspicion, lessons.suspect, lessons.difficulty))
+    return [
+        Row(
+            images.contents[row].hex(),
+            short[entry.path],
+            str(splits.names[row]),
+            entry.label,
+            "" if lessons.near_chance and not entry.label else images.classes[suggested[row]],
+            *judged,
+        )
+        for row, (entry, *judged) in enumerate(zip(images.entries, *columns, strict=True))
+    ]
 
 
-def _queues(
-    images: ImageSet, settled: set[bytes], splits: Splits, lessons: Lessons
-) -> dict[str, list[int]]:
-    """An image is asked about once, and never after it was corrected."""
-
-    def take(rows: Iterable[int], most: int) -> list[int]:
-        taken: list[int] = []
-        for row in rows:
-            if len(taken) < most and images.contents[row] not in settled:
-                settled.add(images.contents[row])
-                taken.append(int(row))
-        return taken
-
-    doubted = lessons.suspicion.argsort(descending=True, stable=True).numpy()
-    suspects = doubted[lessons.suspect.numpy()[doubted]]
-    is_measured = np.isin(suspects, splits.held_out)
-    is_known = images.labels[splits.train] >= 0
-    conflicts = take(images.conflicts, MOST_OF_OTHER_KINDS)
+def _hints(images: ImageSet, splits: Splits, lessons: Lessons) -> Hints:
+    train, is_known = splits.train, images.labels[splits.train] >= 0
     typical = worth_labelling(
-        lessons.features, splits.train[~is_known], splits.train[is_known], MOST_OF_OTHER_KINDS
+        lessons.features, train[~is_known], train[is_known], MOST_QUESTIONS["Unlabelled"]
     )
     return {
-        # Answers about the images that the student is measured on make its figure exact.
-        "Suspects": take(suspects[is_measured], MOST_SUSPECTS)
-        + take(suspects[~is_measured], MOST_SUSPECTS),
-        "Conflicts": conflicts,
-        "Unlabelled": take(typical, MOST_OF_OTHER_KINDS),
-        "Look-alikes": take(_one_of_each_group(doubted, splits.groups), MOST_OF_OTHER_KINDS),
+        "measured": splits.held_out_name,
+        "worth_labelling": [images.contents[row].hex() for row in typical],
+        "alike": {
+            images.contents[row].hex(): [images.contents[it].hex() for it in others]
+            for row, others in _unlike_their_groups(images.labels, splits.groups, lessons)
+        },
+        "decoding": asdict(images.decoding),
     }
 
 
-def _one_of_each_group(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    _, firsts, sizes = np.unique(groups[rows], return_index=True, return_counts=True)
-    return rows[np.sort(firsts[sizes > 1])]
+def _unlike_their_groups(
+    labels: np.ndarray, groups: np.ndarray, lessons: Lessons
+) -> list[tuple[int, np.ndarray]]:
+    """The most doubted row of each group whose labels differ, and some that have other labels."""
+    doubted = lessons.suspicion.argsort(descending=True, stable=True).numpy()
+    doubted = doubted[labels[doubted] >= 0]
+    owners = np.unique(np.stack([groups[doubted], labels[doubted]]), axis=1)[0]
+    mixed = doubted[np.bincount(owners)[groups[doubted]] > 1]
+    return [
+        (row, mixed[(groups[mixed] == groups[row]) & (labels[mixed] != labels[row])][:MOST_ALIKE])
+        for row in first_of_each(mixed, groups)[: 10 * MOST_QUESTIONS["Look-alikes"]]
+    ]

@@ -19,7 +19,11 @@ from tutelage.teacher.lessons import Lessons
 def split_by_copies(images: ImageSet, val_share: float | None) -> Splits:
     """By identical pixels alone, which is quick."""
     groups = Groups.of_identical(images.digests)
-    return make_splits(images.given_splits, images.labels, groups, val_share)
+    return make_splits(images.given_splits, images.labels, groups, val_share, _uses(images))
+
+
+def _uses(images: ImageSet) -> np.ndarray | None:
+    return images.parent.uses if images.parent else None
 
 
 def split_by_look_alikes(
@@ -30,7 +34,7 @@ def split_by_look_alikes(
     if val_share is None and has_test and has_scarce_labels(labels[given == "train"]):
         val_share = 0
     groups = world.agree(world.is_first and group_images(images, features, by_student))
-    return make_splits(given, labels, groups, val_share)
+    return make_splits(given, labels, groups, val_share, _uses(images))
 
 
 def require_usable(images: ImageSet, splits: Splits, trains_students: bool) -> None:

@@ -22,10 +22,11 @@ from tutelage.images.feed import ImageFeed
 from tutelage.images.image_set import ImageSet
 from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels
-from tutelage.models.students import WHITENED, Student, create_student, whiten_patches
+from tutelage.models.students import WHITENED, Student, create_student, read_student, whiten_patches
 from tutelage.pages.wording import stage_in_words
 from tutelage.pipeline.teach import Taught
 from tutelage.recipe.recipe import Recipe
+from tutelage.runs.folder import Run
 from tutelage.teacher.lessons import Lessons
 from tutelage.training.loop import Record, Trainer
 from tutelage.training.objective import Targets, taught_classes
@@ -58,6 +59,8 @@ class TrainingJob:
     frozen_features: Rows | None = None
     """The untrained student's for every image, if it has glanced at them."""
     others: OtherImages | None = None
+    start: Path | None = None
+    """The weights of a warm start."""
 
     def plan(self) -> Plan:
         recipe, labels = self.recipe, self.labels[self.rows]
@@ -67,7 +70,11 @@ class TrainingJob:
 
 
 def make_job(
-    recipe: Recipe, images: ImageSet, taught: Taught, watched: Mapping[str, np.ndarray]
+    recipe: Recipe,
+    images: ImageSet,
+    taught: Taught,
+    watched: Mapping[str, np.ndarray],
+    parent: Run | None = None,
 ) -> TrainingJob:
     labels, rows, objective = taught.splits.labels, taught.splits.train, recipe.teaching.objective
     if not objective.reads_teachers_answers:
@@ -85,6 +92,7 @@ def make_job(
         taught.fitted.file if taught.fitted else None,
         taught.glances.get((recipe.student, recipe.stages[0].image_side)),
         images.others,
+        parent.weights if parent and recipe.warm_start else None,
     )
 
 
@@ -100,6 +108,8 @@ def train_student(
 
 def say_recipe(recipe: Recipe) -> None:
     say(f"Curriculum {recipe.teaching.reason}")
+    if recipe.warm_start:
+        say("The student starts from the earlier run's, and so trains for less long")
     for sentence in recipe.trials:
         say(f"Trial: {sentence}")
     if len(recipe.stages) > 1:
@@ -115,7 +125,9 @@ def say_epoch(row: dict[str, float]) -> None:
 def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Student, Trainer]:
     recipe, objective = job.recipe, job.recipe.teaching.objective
     student = create_student(recipe.student, job.classes, recipe.image_side)
-    if recipe.student in WHITENED:
+    if job.start:
+        student.body.load_state_dict(read_student(job.start).body.state_dict())
+    elif recipe.student in WHITENED:
         stride = max(1, len(job.rows) * recipe.image_side**2 // WHITENING_PIXELS)
         whiten_patches(student, to_input(torch.from_numpy(job.pixels[job.rows[::stride]])))
     if recipe.freezes_wide_filters:
@@ -157,7 +169,7 @@ def _solve_head(
     dealt = order_samples(np.zeros(len(job.rows)), job.taught_labels, "balanced", job.recipe.seed)
     chosen = dealt[: job.recipe.head.images]
     rows, side = job.rows[chosen], job.recipe.stages[0].image_side
-    if job.frozen_features:
+    if job.frozen_features and not job.start:
         features = send(job.frozen_features[rows], device)
     else:
         student.eval()

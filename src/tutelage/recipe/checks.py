@@ -25,6 +25,8 @@ def check(asked: Settings) -> None:
     curriculum, preset = curriculum_of(asked), CURRICULA.get(asked.curriculum)
     if asked.revise and preset and preset.order != "shuffled" and not preset.pacing:
         raise UserError(f"--revise would undo the fixed order of --curriculum {asked.curriculum}")
+    if asked.warm_start and not asked.from_run:
+        raise UserError("--warm-start needs --from, with the run to start from")
     if asked.classes and (asked.teacher == "none" or asked.loss == "labels"):
         raise UserError("--classes needs a teacher; leave out --teacher none and --loss labels")
     if asked.teacher != "none":

@@ -91,6 +91,8 @@ class Recipe:
     seed: int
     trials: tuple[str, ...] = ()
     """What the quick trials showed and what followed from it, a sentence each."""
+    warm_start: bool = False
+    """Whether the student's body starts as that of the run which --from names."""
 
     @property
     def image_side(self) -> int:

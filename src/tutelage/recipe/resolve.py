@@ -53,6 +53,11 @@ CLOSE_HEAD = Head("solved", rate_multiple=2, ridge=1, images=2048)
 """On small images, the head must do more of the work."""
 ZERO_HEAD = Head("zero", rate_multiple=2)
 """A random head's gradients would scramble a pretrained body, and one at zero must catch up."""
+LEARNT_TO_START_WARM = 0.5
+"""With less, the earlier student saves little, and may know the new hold-out in another form."""
+LEAST_WARM_SHARE, WARM_RATE = 0.25, 0.5
+"""A warm student's epochs and learning rate, as shares of a fresh one's. The epochs grow with
+the share of the images that is new."""
 SOLVED_PER_CLASS = 4
 """With very many classes, a solved head still sees this many images of each."""
 
@@ -67,6 +72,8 @@ class Findings:
     unlabelled_share: float = 0.0
     lessons: Lessons | None = None
     probes: Probes = NOTHING_PROBED
+    learnt_share: float = 0.0
+    """Of the training images, by an earlier student that this one could start from."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,9 @@ def resolve(
         if student.is_pretrained
         else _from_scratch(asked)
     )
-    schedule = as_asked(usual, asked)
+    is_warm = findings.learnt_share >= LEARNT_TO_START_WARM
+    is_warm = is_warm if asked.warm_start is None else asked.warm_start
+    schedule = as_asked(_warm(usual, findings) if is_warm else usual, asked)
     teaching = choose_teaching(
         asked,
         findings.lessons,
@@ -127,6 +136,17 @@ def resolve(
         turn=views.turn,
         seed=asked.seed,
         trials=in_words(probes, views),
+        warm_start=is_warm,
+    )
+
+
+def _warm(usual: Schedule, findings: Findings) -> Schedule:
+    share = max(LEAST_WARM_SHARE, 1 - findings.learnt_share)
+    return replace(
+        usual,
+        epochs=max(round(share * usual.epochs), 1),
+        learning_rate=WARM_RATE * usual.learning_rate,
+        solve_head=True,
     )
 
 

@@ -25,6 +25,7 @@ def config_of(asked: Settings, recipe: Recipe) -> dict[str, Any]:
         "teacher": asked.teacher or recipe.teacher.name,
         "teacher_size": recipe.teacher.side,
         "glance_size": recipe.teacher.glance_side,
+        "warm_start": recipe.warm_start if asked.from_run else None,
         "image_size": recipe.image_side,
         "start_size": next(stage.image_side for stage in recipe.stages if stage.steps),
         "frozen": recipe.stages[-1].frozen,

@@ -14,6 +14,7 @@ from tutelage.data.splits import Splits
 from tutelage.recipe.recipe import Recipe
 from tutelage.runs.config import write_config
 from tutelage.runs.folder import Run
+from tutelage.runs.lineage import Lineage, write_ancestry
 from tutelage.runs.migrations.recipes import whole_recipe
 from tutelage.settings.settings import PATH_SETTINGS, Settings
 
@@ -37,9 +38,12 @@ def claim(
     fingerprints: Mapping[str, str],
     digests: list[bytes],
     splits: Splits,
+    ancestry: Lineage | None,
 ) -> None:
     """The fingerprint marks the folder as ours, and the config as decided."""
     write_text(run.fingerprint, tomli_w.dumps(fingerprints))
+    if ancestry:
+        write_ancestry(run, ancestry)
     arrays = {
         "digests": np.frombuffer(b"".join(digests), np.uint8).reshape(len(digests), -1),
         "names": SPLIT_NAMES.searchsorted(splits.names).astype(np.uint8),

@@ -13,6 +13,7 @@ from tutelage.runs.summary import FORMAT, Gallery, Summary
 
 IMAGES, TEACHER = "images or labels", "teacher weights"
 NAMING, OTHERS = "class descriptions or --text-teacher", "examples in --others"
+PARENT = "weights in --from"
 """The keys of a run's fingerprints, which also name them in messages."""
 
 
@@ -29,9 +30,11 @@ class Run:
     recipe_file = property(lambda self: self.path / "recipe.json")
     fingerprint = property(lambda self: self.path / "fingerprint.txt")
     splits_file = property(lambda self: self.path / "splits.safetensors")
+    ancestry = property(lambda self: self.path / "ancestry.safetensors")
     checkpoint = property(lambda self: self.path / "checkpoint.safetensors")
     scores = property(lambda self: self.path / "scores.csv")
     decisions = property(lambda self: self.path / "decisions.json")
+    answers = property(lambda self: self.path / "corrections.json")
     review = property(lambda self: self.path / "review.html")
     weights = property(lambda self: self.path / "student.safetensors")
     onnx = property(lambda self: self.path / "student.onnx")
@@ -53,7 +56,7 @@ class Run:
         """All that Tutelage may write here."""
         return [
             *(self.config, self.recipe_file, self.fingerprint, self.splits_file, self.checkpoint),
-            *(self.scores, self.weights, self.guard, self.model_facts, *self.models),
+            *(self.scores, self.weights, self.guard, self.ancestry, self.model_facts, *self.models),
             *(self.gallery_file, self.report, self.review, self.decisions, self.summary_file),
         ]
 

@@ -12,7 +12,7 @@ import filelock
 from tutelage._runtime.files import PARTIAL, require_writable
 from tutelage.errors import UserError
 from tutelage.runs.decision import NOT_PART_OF_IDENTITY, stored_decision
-from tutelage.runs.folder import IMAGES, OTHERS, Run
+from tutelage.runs.folder import IMAGES, OTHERS, PARENT, Run
 from tutelage.runs.migrations.configs import asked_for
 from tutelage.settings.settings import Settings
 
@@ -37,7 +37,7 @@ def require_same_settings(run: Run, asked: Settings, out: Path) -> None:
 
 
 def require_same_inputs(run: Run, fingerprints: Mapping[str, str], out: Path) -> None:
-    stored = {OTHERS: "none"} | run.fingerprints
+    stored = {OTHERS: "none", PARENT: "none"} | run.fingerprints
     if changes := [f"other {key}" for key in stored if stored[key] != fingerprints[key]]:
         raise taken_error(
             f"{run.path} holds a different run, made with {' and '.join(changes)}", out

@@ -56,14 +56,21 @@ def share_interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]
     return accuracy_interval(float(right.mean()), effective_count(groups, right.astype(float)))
 
 
-def paired_interval(right: np.ndarray, before: np.ndarray) -> tuple[float, float]:
-    """Of the change in accuracy on the same images, by Agresti and Min (2005)."""
-    count = len(right) + 2
-    fixed, broken = (float(it.sum()) + 0.5 for it in (right & ~before, before & ~right))
+def paired_interval(
+    right: np.ndarray, before: np.ndarray, groups: np.ndarray | None = None
+) -> tuple[float, float]:
+    """Of the change in accuracy on the same images, by Agresti and Min (2005).
+
+    Half an image more at each end keeps a few changes that all go one way from being a verdict.
+    """
+    worth = 1.0
+    if groups is not None:
+        worth = effective_count(groups, (1 + right.astype(float) - before) / 2) / len(right)
+    count = worth * len(right) + 2
+    fixed, broken = (worth * float(it.sum()) + 0.5 for it in (right & ~before, before & ~right))
     change = (fixed - broken) / count
-    margin = -NormalDist().inv_cdf(ERROR_RATE / 2) * math.sqrt(
-        ((fixed + broken) / count - change**2) / count
-    )
+    error = math.sqrt(((fixed + broken) / count - change**2) / count)
+    margin = -NormalDist().inv_cdf(ERROR_RATE / 2) * error + 0.5 / count
     return max(change - margin, -1.0), min(change + margin, 1.0)
 
 

@@ -117,6 +117,27 @@ class Frames(TypedDict):
     flaws: dict[str, Flawed]
 
 
+class Paired(TypedDict):
+    verdict: str
+    count: int
+    accuracy: float
+    old_accuracy: float
+    interval: tuple[float, float]
+    """Of the new accuracy minus the old."""
+    fixed: int
+    broken: int
+
+
+class Against(Paired):
+    classes: dict[str, dict[str, int]]
+    """Each one's `count`, `fixed` and `broken`."""
+    broken_images: list[str]
+    trained_on: int
+    """How many of the images either model was."""
+    unseen: Paired | None
+    """Without those, if there are both kinds."""
+
+
 class CurriculumTrace(TypedDict):
     reason: str
     trials: NotRequired[list[str]]
@@ -150,6 +171,7 @@ class Summary(TypedDict):
     confidence: NotRequired[Confidence]
     declining: NotRequired[Declining]
     frames: NotRequired[Frames]
+    against: NotRequired[Against]
     int8: NotRequired[ModelFigures]
     litert: NotRequired[ModelFigures]
     litert_int8: NotRequired[ModelFigures]
@@ -187,6 +209,10 @@ class MistakeCard(Card):
     """Only if `label` is not the given one, but the likeliest."""
     answer: int
     confidence: float
+    suggested: NotRequired[int]
+    """Only if the label is a suspect."""
+    heat: NotRequired[str]
+    """A layer that shows what drove the answer, as WebP."""
 
 
 Examples = TypedDict("Examples", {"class": int, "easiest": list[Card], "hardest": list[Card]})
@@ -277,6 +303,7 @@ class Evaluation(TypedDict):
     """Both without those images, if there are both kinds."""
     declining: Declining
     frames: Frames | None
+    against: NotRequired[Against]
     estimated_accuracy: NotRequired[float]
     estimated_interval: NotRequired[tuple[float, float]]
     """Both from the run, if these are its held-out images and their labels look wrong."""

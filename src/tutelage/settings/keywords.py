@@ -22,6 +22,8 @@ class Keywords(TypedDict, total=False):
     """For images with no labels: names such as dress,hat,shoes, or a file with one on each line."""
     corrections: str | PathLike[str] | None
     """Your corrections: the file that review.html saves, an edited scores.csv, or a run folder."""
+    from_run: str | PathLike[str] | None
+    """An earlier run, whose splits, corrections and settings are kept. Also spelt --from."""
     val_share: float | None
     """The share to hold out if there is no validation split. By default 10%, up to 2,000 images."""
     effort: Literal["low", "medium", "high"] | None
@@ -64,6 +66,8 @@ class Keywords(TypedDict, total=False):
     """The side that training starts at, before it ends at the student's own."""
     frozen: float | None
     """The share of the student's blocks, from the first on, that do not learn."""
+    warm_start: bool | None
+    """Start from the student of --from. By default, if it has learnt half of the images."""
     solve_head: bool | None
     """Start by fitting the student's last layer in closed form, on its frozen features."""
     curriculum: (

@@ -29,6 +29,7 @@ PATH_SETTINGS = (
     "test",
     "unlabeled",
     "others",
+    "from_run",
     "corrections",
     "classes",
     "teacher",
@@ -93,6 +94,8 @@ class Settings(BaseModel):
     """For images with no labels: names such as dress,hat,shoes, or a file with one on each line."""
     corrections: Place | None = None
     """Your corrections: the file that review.html saves, an edited scores.csv, or a run folder."""
+    from_run: Place | None = None
+    """An earlier run, whose splits, corrections and settings are kept. Also spelt --from."""
     val_share: Annotated[float, Field(ge=0, le=0.5)] | None = None
     """The share to hold out if there is no validation split. By default 10%, up to 2,000 images."""
 
@@ -128,6 +131,8 @@ class Settings(BaseModel):
     """The side that training starts at, before it ends at the student's own."""
     frozen: Share | None = None
     """The share of the student's blocks, from the first on, that do not learn."""
+    warm_start: bool | None = None
+    """Start from the student of --from. By default, if it has learnt half of the images."""
     solve_head: bool | None = None
     """Start by fitting the student's last layer in closed form, on its frozen features."""
 

@@ -1,0 +1,36 @@
+"""What drove an answer: how far it falls when each part of the image is hidden.
+
+This is occlusion (Zeiler and Fergus 2014). It needs only the file's answers, so it serves any
+network in any runtime.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from tutelage._runtime.batching import chunks
+from tutelage.export.model_file import ModelFile
+
+CELLS, WINDOW = 7, 2
+"""Each side's cells, and how many of them one window hides."""
+
+
+def heat_of(model: ModelFile, square: np.ndarray) -> np.ndarray:
+    """(CELLS, CELLS) from 0 to 1, for the model's own answer."""
+    edges = np.linspace(0, model.side, CELLS + 1).round().astype(int)
+    corners = list(product(range(CELLS - WINDOW + 1), repeat=2))
+    copies = np.repeat(square[None], 1 + len(corners), 0)
+    usual = np.median(square, (0, 1))
+    for copy, (top, left) in zip(copies[1:], corners, strict=True):
+        copy[edges[top] : edges[top + WINDOW], edges[left] : edges[left + WINDOW]] = usual
+    logits = np.concatenate([model.outputs(it).logits for it in chunks(copies, model.batch_size)])
+    # Odds still move where a probability is stuck near 1.
+    answer = logits[0].argmax()
+    odds = logits[:, answer] - np.logaddexp.reduce(np.delete(logits, answer, 1), 1)
+    falls, counts = np.zeros((2, CELLS, CELLS))
+    for fall, (top, left) in zip(odds[0] - odds[1:], corners, strict=True):
+        cells = np.s_[top : top + WINDOW, left : left + WINDOW]
+        falls[cells] += fall
+        counts[cells] += 1
+    heat = (falls / counts).clip(0)
+    return heat / max(heat.max(), 1e-9)

@@ -1,0 +1,36 @@
+"""Words and a table for a model beside an older one."""
+
+from collections.abc import Iterator
+
+from tutelage.pages.numbers import percent
+from tutelage.runs.summary import Against, Paired
+
+MOST_CLASSES = 30
+
+
+def _verdict(found: Paired) -> str:
+    than = "from" if found["verdict"] == "not distinguishable" else "than"
+    low, high = (100 * end for end in found["interval"])
+    return (
+        f"{found['verdict']} {than} the old one: {percent(found['accuracy'])} against "
+        f"{percent(found['old_accuracy'])} on the same {found['count']:,} images, a change of "
+        f"{low:+.1f} to {high:+.1f} points. It fixed {found['fixed']:,} and broke "
+        f"{found['broken']:,}."
+    )
+
+
+def versus_lines(found: Against) -> Iterator[str]:
+    yield f"The new model is {_verdict(found)}"
+    if count := found["trained_on"]:
+        line = f"That may mislead, since one of the two was trained on {count:,} of the images."
+        yield line + (f" On the rest, it is {_verdict(found['unseen'])}" if found["unseen"] else "")
+
+
+def versus_table(found: Against) -> tuple[list[str], list[list[str]]]:
+    """The classes that changed, with the most harmed first."""
+    changed = {name: it for name, it in found["classes"].items() if it["fixed"] or it["broken"]}
+    names = sorted(changed, key=lambda name: changed[name]["fixed"] - changed[name]["broken"])
+    return ["class", "broken", "fixed", "images"], [
+        [name, *(f"{changed[name][key]:,}" for key in ("broken", "fixed", "count"))]
+        for name in names[:MOST_CLASSES]
+    ]
