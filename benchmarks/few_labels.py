@@ -14,8 +14,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
 from bs4 import BeautifulSoup
 from noisy_labels import write_manifest
+from torch.nn.functional import cross_entropy
 
 import tutelage
 from tutelage._runtime.progress import quiet
@@ -75,15 +77,40 @@ def accuracies(draw):
     return {model: share * len(tests) / len(held_out) for model, share in found.items()}
 
 
+def plain_head(lessons, rows, tests):
+    """Logistic regression on the teacher's standardised features, with the usual penalty."""
+    features, labels = lessons.features.float(), lessons.labels
+    head = torch.nn.Linear(features.shape[1], lessons.logits.shape[1])
+    optimizer = torch.optim.LBFGS(head.parameters(), max_iter=200, line_search_fn="strong_wolfe")
+
+    def loss():
+        optimizer.zero_grad()
+        value = cross_entropy(head(features[rows]), labels[rows], reduction="sum")
+        (value := value + head.weight.square().sum() / 2).backward()
+        return value
+
+    optimizer.step(loss)
+    return head(features[tests])
+
+
 def measured(file, draw):
     given = settings | ({"classes": classes} if options.way == "names" else {})
+    lessons = tutelage.score(file, scores := options.out / f"scores-{draw}/scores.csv", **given)
+    with scores.open(encoding="utf-8-sig") as stream:
+        tests = torch.tensor([row["split"] == "test" for row in csv.DictReader(stream)])
+    logits = {"teacher": lessons.logits[tests]}
+    if options.way != "names":
+        logits["plain head"] = plain_head(lessons, ~tests & (lessons.labels >= 0), tests)
+    found = {
+        model: (own.argmax(1) == lessons.labels[tests]).float().mean().item()
+        for model, own in logits.items()
+    }
     if not options.teacher_only:
         summary = tutelage.distill(file, options.out / str(draw), seed=draw, **given).summary
-        return {model: summary[model]["accuracy"] for model in ("teacher", "student")}
-    lessons = tutelage.score(file, scores := options.out / str(draw) / "scores.csv", **given)
-    with scores.open(encoding="utf-8-sig") as stream:
-        tested = lessons.select([row["split"] == "test" for row in csv.DictReader(stream)])
-    return {"teacher": (tested.logits.argmax(1) == tested.labels).float().mean().item()}
+        found["student"] = summary["student"].get(
+            "accuracy_with_copies", summary["student"]["accuracy"]
+        )
+    return found
 
 
 with quiet():

@@ -24,8 +24,9 @@ def photos(tmp_path_factory):
 def score(quick):
     def call(data, file, **options):
         with pytest.MonkeyPatch.context() as patch:
-            # Mistakes that all go one way make the teacher hedge.
-            patch.setattr("tutelage.teacher.fit.Reviewer", partial(Reviewer, suspect_above=0.1))
+            # Mistakes that all go one way make the teacher hedge: it gives them 0.08 to 0.15,
+            # and the rest under 0.001. The bar lies far from both, so that no processor tips one.
+            patch.setattr("tutelage.teacher.fit.Reviewer", partial(Reviewer, suspect_above=0.01))
             tutelage.score(data, file, teacher=quick["teacher"], teacher_size=32, **options)
         return file
 

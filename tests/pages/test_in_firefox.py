@@ -1,35 +1,48 @@
-"""Both pages in the system's own Firefox, which Playwright drives over WebDriver BiDi."""
+"""Both pages in the system's own Firefox, which Playwright cannot drive."""
 
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from marionette_driver import Wait
+from marionette_driver.keys import Keys
+from marionette_driver.marionette import Marionette
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (firefox := shutil.which("firefox")):
+def firefox():
+    if not (program := shutil.which("firefox")):
         pytest.skip("needs Firefox on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+    driver = Marionette(app="fxdesktop", bin=program, port=0, headless=True, gecko_log="-")
+    driver.start_session()
+    yield driver
+    driver.cleanup()
+
+
+def wait_for(firefox, expression, value):
+    Wait(firefox, timeout=20).until(
+        lambda _: firefox.execute_script(f"return {expression}") == value, message=expression
+    )
 
 
 @pytest.mark.parametrize("is_served", [False, True])
-def test_the_review_page(visit, scores, serve, is_served):
-    page = visit(serve(scores) if is_served else scores)
-    page.dblclick("#accept")
-    page.keyboard.type("dress")
-    page.fill("#class", "re")
-    page.keyboard.press("Enter")
-    expect(page.locator("#state")).to_have_text("All saved" if is_served else "2 not saved yet")
-    page.reload()
-    page.click("text=Your answers")
-    expect(page.locator("#tiles strong")).to_have_text(["changed to red", "changed to green"])
-    expect(page.locator("#tiles img").first).to_have_js_property("naturalWidth", 48)
+def test_the_review_page(firefox, scores, serve, is_served):
+    firefox.navigate(serve(scores) if is_served else scores.with_name("review.html").as_uri())
+    accept = firefox.find_element("id", "accept")
+    firefox.actions.sequence("pointer", "mouse").click(accept).click().perform()
+    keys = firefox.actions.sequence("key", "keyboard")
+    keys.send_keys("dress" + 5 * Keys.BACK_SPACE + "re" + Keys.ENTER).perform()
+    state = "All saved" if is_served else "2 not saved yet"
+    wait_for(firefox, "document.getElementById('state').textContent", state)
+    firefox.refresh()
+    firefox.find_element("xpath", "//button[contains(., 'Your answers')]").click()
+    answers = [it.text for it in firefox.find_elements("css selector", "#tiles strong")]
+    assert answers == ["changed to red", "changed to green"]
+    wait_for(firefox, "document.querySelector('#tiles img').naturalWidth", 48)
 
 
-def test_the_report(visit, run):
-    page = visit(run.report.as_uri(), viewport={"width": 500, "height": 800})
-    expect(page.locator("#next pre")).to_be_in_viewport()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 500
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+def test_the_report(firefox, run):
+    firefox.set_window_rect(width=500, height=900)
+    firefox.navigate(run.report.as_uri())
+    assert "Your model is right" in firefox.find_element("id", "verdict").text
+    assert firefox.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    wait_for(firefox, "[...document.images].every(image => image.naturalWidth > 0)", True)

@@ -15,6 +15,7 @@ from tutelage.pages.templating import write_page
 OUR_MARK = b'<meta name="generator" content="Tutelage">'
 HINTS = re.compile(rb'<script id="hints" type="application/json">(.*?)</script>')
 MOST_QUESTIONS = {"Suspects": 1000, "Conflicts": 100, "Unlabelled": 100, "Look-alikes": 100}
+MOST_ANSWERED = 1000
 """In the offline file, which must hold their pictures."""
 PREFIX = 8
 """Of a content's characters, enough to tell whether a stored answer is about this data."""
@@ -29,7 +30,9 @@ def write_review_page(
     shown = {it for at in asked for it in (*items[at]["given"], items[at]["suggested"])}
     typical = [own if number in shown else [] for number, own in enumerate(review["typical"])]
     alike = {at: own for at, own in review["alike"].items() if at in asked}
-    kept = sorted(asked.union(*typical, *alike.values()))
+    latest = {it["content"] for it in review["earlier"][-MOST_ANSWERED:]}
+    answered = [at for at, item in enumerate(items) if item["content"] in latest]
+    kept = sorted(asked.union(answered, *typical, *alike.values()))
     new = {old: at for at, old in enumerate(kept)}
 
     def moved(places: list[int]) -> list[int]:

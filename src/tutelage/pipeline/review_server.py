@@ -43,8 +43,8 @@ def make_app(reviewing: Reviewing, token: str) -> flask.Flask:
 
     @app.url_value_preprocessor
     def require_token(_: str | None, values: dict[str, Any] | None) -> None:
-        given = (values or {}).pop("token", "")
-        if not secrets.compare_digest(given.encode(), token.encode()):
+        # A request that matched no route has no values, and Flask refuses it.
+        if values and not secrets.compare_digest(values.pop("token").encode(), token.encode()):
             flask.abort(404)
 
     @app.after_request

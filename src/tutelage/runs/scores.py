@@ -4,6 +4,7 @@ import filecmp
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from tutelage.data.corrections import Corrections, content_cell, dropped_cells
 from tutelage.data.entry import Entry
 from tutelage.data.splits import Splits
 from tutelage.data.tables.safe_csv import write_table
-from tutelage.teacher.lessons import Lessons
+
+if TYPE_CHECKING:  # The review server reads HEADER, and needs no PyTorch.
+    from tutelage.teacher.lessons import Lessons
 
 HEADER = (
     "path",
@@ -33,7 +36,7 @@ def write_scores(
     classes: Sequence[str],
     splits: Splits,
     difficulty: np.ndarray,
-    lessons: Lessons | None,
+    lessons: "Lessons | None",
     corrections: Corrections,
 ) -> None:
     """A different file of that name may hold the user's corrections, so it is kept."""
@@ -59,7 +62,7 @@ def _rows(
     classes: Sequence[str],
     splits: Splits,
     difficulty: np.ndarray,
-    lessons: Lessons | None,
+    lessons: "Lessons | None",
 ) -> Iterator[tuple[str, ...]]:
     suggested, suspicion = splits.labels.tolist(), [0.0] * len(entries)
     suspect = [False] * len(entries)
