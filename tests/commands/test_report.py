@@ -96,11 +96,11 @@ def test_a_phone_sees_every_column_and_whole_names_and_dark_mode_is_dark(mistake
     page = browser.new_page(viewport={"width": 390, "height": 800}, color_scheme="dark")
     page.goto(mistaken.report.as_uri())
     cells = page.locator(".figures :is(td, th)")
-    assert cells.evaluate_all(
-        "all => all.every(it => it.getBoundingClientRect().right <= 390 && it.scrollWidth <= it.clientWidth)"
-    )
+    fits = "it => it.getBoundingClientRect().right <= 390 && it.scrollWidth <= it.clientWidth"
+    assert cells.evaluate_all(f"all => all.every({fits})")
     page.locator(".figures td").first.evaluate("it => it.textContent = 'longsleeve'")
-    lines = "it => { const r = new Range(); r.selectNodeContents(it); return r.getClientRects().length }"
+    lines = "it => { const r = new Range(); r.selectNodeContents(it); "
+    lines += "return r.getClientRects().length }"
     assert page.locator(".figures td").first.evaluate(lines) == 1
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 30)"
 

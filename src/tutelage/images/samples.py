@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -24,7 +24,7 @@ def as_list(samples: Any) -> list[Sample]:
         are_several = samples.ndim == 4 or (samples.ndim == 1 and samples.dtype.kind in "OU")
         return list(samples) if are_several else [samples]
     if isinstance(samples, Sample | io.IOBase) or not isinstance(samples, Iterable):
-        return [samples]
+        return [cast("Sample", samples)]
     if isinstance(samples, Collection):
         return list(samples)
     # A camera's generator may fill one buffer again and again.
