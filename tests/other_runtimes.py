@@ -59,8 +59,10 @@ def opencv(file, images):
 def openvino(file, images):
     import openvino
 
-    # Where the processor has bfloat16, OpenVINO would compute in that.
-    model = openvino.compile_model(file, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    # Where the processor has bfloat16, OpenVINO would compute in that. With VNNI, it would also
+    # round the inputs of 8-bit weights.
+    exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+    model = openvino.compile_model(file, "CPU", exact)
     for image in images:
         logits = model(image.transpose(2, 0, 1)[None] / np.float32(255))[model.output()][0]
         yield int(logits.argmax()), logits.tolist()

@@ -41,6 +41,9 @@ def test_the_run_folder(run):
         "classes",
         "corrections",
         "text_teacher",
+        "others",
+        "from_run",
+        "warm_start",
     }
     assert set(Settings.model_fields) - set(run.settings) == optional
     rows = read_rows(run.path / "scores.csv")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from samples import scene, write_garments
@@ -32,6 +34,8 @@ def test_the_loss_is_told_and_camera_training_halves_it(cli, tmp_path):
     )
     assert after < before / 2
     assert camera.summary["student"]["accuracy"] > 0.95
+    for copy in plain.summary["copies"]:  # The run's own figures leave these out.
+        Path(copy).unlink()
     found = tutelage.evaluate(plain, data / "test")["frames"]
     assert found["flaws"]["blur"]["right"] == plain.summary["frames"]["flaws"]["blur"]["right"]
     assert "tilted by 20 degrees" in cli("evaluate", plain.path, data / "test")[1]

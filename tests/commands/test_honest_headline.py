@@ -214,8 +214,9 @@ def test_the_counts_add_up(quick, tmp_path, capsys, conflicts):
 def test_labels_that_slip_one_way_get_an_estimate_that_spans_both_readings(
     quick, tmp_path, monkeypatch, sources
 ):
-    # This teacher's few features leave both explanations equally good.
-    monkeypatch.setattr(fit, "find_steady_slips", partial(fit.find_steady_slips, least_evidence=-5))
+    # This teacher's few features leave both explanations about as good, so no evidence is asked.
+    regardless = partial(fit.find_steady_slips, least_evidence=-np.inf)
+    monkeypatch.setattr(fit, "find_steady_slips", regardless)
     monkeypatch.setenv("TUTELAGE_CACHE", str(tmp_path / "cache"))
     data = write_mottled(tmp_path / "data", 150)
     for source, target in zip(sources, ("green", "blue"), strict=False):

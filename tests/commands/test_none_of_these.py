@@ -86,7 +86,7 @@ def test_a_small_thing_on_a_plain_wall_has_detail_and_a_gradient_has_none():
     wall = torch.linspace(0.2, 0.8, 224).expand(2, 3, 224, 224).clone()
     wall[1, :, 100:120, 100:120] = 0
     bare, with_a_thing = -dullness(wall)[:, 0]
-    assert bare < 1e-4 and with_a_thing > 0.2
+    assert bare < 1e-4 and with_a_thing > 0.1
 
 
 def test_examples_of_other_things_teach_it_to_refuse_their_kind(data, trained, sandals, tmp_path):

@@ -77,7 +77,8 @@ def test_a_deleted_model_and_report_are_made_again(copy, run, colours, quick):
     copy.report.unlink()
     tutelage.distill(colours, copy.path, **quick)
     assert list(tutelage.predict(copy, colours)) == list(tutelage.predict(run, colours))
-    assert copy.report.read_text() == run.report.read_text()
+    named = copy.report.read_text().replace("&#39;my run&#39;", "my run")
+    assert named.replace("my run", run.path.name) == run.report.read_text()
 
 
 @pytest.mark.parametrize(

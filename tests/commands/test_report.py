@@ -1,7 +1,7 @@
 import shutil
+import numpy as np
 from pathlib import Path
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 from samples import COLOURS, read_rows, write_classes, write_image
@@ -47,12 +47,12 @@ def test_the_page_is_offline_fits_the_screen_and_shows_names_as_text(messy, brow
 
 @pytest.fixture(scope="module")
 def mistaken(quick, tmp_path_factory):
-    """Of its test photos, one is in the wrong class."""
+    """Two test photos are in the wrong class, which is too few for an estimate."""
     folder = tmp_path_factory.mktemp("mistaken")
     write_classes(folder / "data/train", 60, size=(90, 45))
     write_classes(folder / "data/test", 20, seed=1, size=(90, 45))
-    for number in range(4):
-        write_image(folder / f"data/test/red/stray{number}.png", COLOURS["blue"], number, (90, 45))
+    for number, name in enumerate(("red", "green")):
+        write_image(folder / f"data/test/{name}/stray.png", COLOURS["blue"], number, (90, 45))
     return tutelage.distill(folder / "data", folder / "my run", image_size=32, **quick)
 
 
@@ -62,7 +62,7 @@ def test_the_first_screen_has_the_figure_its_range_and_one_next_step(mistaken, b
     page.goto(mistaken.report.as_uri())
     for part in ("#verdict", "#sureness", "#next pre", "#next a"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    assert page.inner_text("#next pre") == "tutelage review 'my run'"
+    assert "'my run'" in page.inner_text("#next pre")
     first = page.inner_text("main").partition("About these figures")[0]
     assert not any(term in first for term in ("student", "teacher", "recall", "held-out", "epoch"))
     order = page.eval_on_selector_all("h2", "all => all.map(it => it.id)")

@@ -28,7 +28,7 @@ def python(folder, *arguments):
     "arguments",
     [
         ["-c", "import tutelage; tutelage.predict"],
-        ["-c", "import tutelage.export.quantiser"],
+        ["-c", "import tutelage.export.compression"],
         ["-m", "tutelage", "predict", "student.onnx", "photo.jpg"],
         [EXAMPLE],
     ],

@@ -9,7 +9,7 @@ def test_onnx_runtime_leaves_the_handling_of_denormal_numbers_as_it_was(run, is_
     """Or a run whose teacher was cached would end with other weights than one whose was not."""
     code = f"""
 import sys
-from tutelage.export.model_file import open_session
+from tutelage.export.runtimes import open_session
 from tutelage.process import tune_process
 {"tune_process()" * is_tuned}
 before = sys.float_info.min / 2

@@ -94,7 +94,7 @@ def test_with_no_looks_to_spare_only_wrong_labels_call_the_teacher(
     assert (
         (run.settings["alpha"] == 1) == (run.summary["teacher"]["name"] == "mobile") == (not looks)
     )
-    assert ("teacher's recall" in run.report.read_text()) == bool(looks)
+    assert ('class="model teacher"' in run.report.read_text()) == bool(looks)
     assert (run.summary["counts"]["suspects"] > 20) == bool(looks)
 
 

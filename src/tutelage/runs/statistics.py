@@ -28,14 +28,14 @@ def paired_difference(
     # held at that of rounding two accuracies, or such an interval would have no width.
     spread = max(float(gaps.std(ddof=1)), 1 / (held_out * math.sqrt(6)))
     tail = ERROR_RATE / (2 * comparisons)
-    margin = float(stdtrit(seeds - 1, 1 - tail)) * spread / math.sqrt(seeds)
+    margin = -float(stdtrit(seeds - 1, tail)) * spread / math.sqrt(seeds)
     base = float(np.mean(reference))
     interval = (max(mean - margin, -base), min(mean + margin, 1 - base))  # As accuracy is bounded.
     if abs(mean) > margin:
         verdict = "better" if mean > 0 else "worse"
         return Difference(mean=mean, interval=interval, verdict=verdict, seeds_needed=None)
     counts = np.arange(seeds + 1, max(seeds, MOST_SEEDS) + 1)
-    detectable = (stdtrit(counts - 1, 1 - tail) + stdtrit(counts - 1, POWER)) / np.sqrt(counts)
+    detectable = (stdtrit(counts - 1, POWER) - stdtrit(counts - 1, tail)) / np.sqrt(counts)
     enough = counts[detectable * spread <= abs(mean)]
     needed = int(enough[0]) if len(enough) else None
     return Difference(
