@@ -169,7 +169,7 @@ def predict(
     paths: list[Path],
     /,
     *,
-    top_k: int = 1,
+    top_k: int | None = None,
     min_confidence: float | None = None,
     reject_unfamiliar: bool | None = None,
     unfamiliar_above: float | None = None,
@@ -187,7 +187,7 @@ def predict(
     paths
         Image files, or folders to search at any depth.
     top_k
-        How many rows each image gets, the likeliest class first.
+        How many rows each image gets, the likeliest first. By default one, or one for each tag.
     min_confidence
         Below this, the label is left empty.
     reject_unfamiliar
@@ -352,10 +352,7 @@ def _print_models(models: Mapping[str, ModelFigures], summary: Summary) -> None:
         for role, model in models.items()
         if wording.share_right(model) is not None
     ]
-    is_true = "agreement" not in summary["student"]
-    measure = f"{summary['held_out']} accuracy" if is_true else "agreement with the teacher"
-    estimated = ["estimated, on true labels"] * ("estimated_accuracy" in models.get("student", ()))
-    _print_table(["", measure, *estimated, "size", "latency"], rows)
+    _print_table(wording.model_header(summary, models), rows)
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -418,7 +415,7 @@ def _command(arguments: Sequence[str], options: Mapping[str, str]) -> str:
             and Path(flags["--data"]).resolve().is_relative_to(Path(word).resolve())
         ):
             kept[at] = flags.pop("--data")
-    return quoted([*kept, *chain(*flags.items())])
+    return quoted([*kept, *filter(None, chain(*flags.items()))])
 
 
 def _fail(message: str) -> None:

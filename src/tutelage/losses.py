@@ -1,6 +1,8 @@
 """Distillation losses. Each is computed in float32, with the teacher detached.
 
-`labels` holds class indices, negative where a sample is unlabelled, or is None.
+`labels` holds class indices, negative where a sample is unlabelled, or is None. For several labels
+a sample, it is multi-hot, with a row of -1 for an unlabelled one. Each tag is then a question of
+its own, and a sample's loss is the sum over its tags.
 """
 
 import torch
@@ -10,9 +12,17 @@ from torch import Tensor
 from tutelage.errors import UserError
 
 
-def even_loss(logits: Tensor) -> Tensor:
-    """The cross-entropy with a target that is spread evenly over the classes."""
+def even_loss(logits: Tensor, labels: Tensor | None = None) -> Tensor:
+    """The cross-entropy with one label that is spread evenly over the classes."""
+    if are_tags(labels):
+        return cross_entropy(
+            logits, torch.full(logits.shape, 1 / logits.shape[1]).to(logits.device)
+        ).mean()
     return -class_logits(logits).log_softmax(1).mean()
+
+
+def are_tags(labels: Tensor | None) -> bool:
+    return labels is not None and labels.ndim == 2 and labels.shape[1] > 1
 
 
 def kd_loss(
@@ -27,7 +37,7 @@ def kd_loss(
     For an unlabelled sample it is the second term at full weight.
     """
     student, teacher = _class_logits(student, teacher)
-    divergence = temperature**2 * _kl(student / temperature, teacher / temperature)
+    divergence = temperature**2 * _kl(student / temperature, teacher / temperature, labels)
     return _blend(student, labels, alpha, divergence)
 
 
@@ -41,7 +51,7 @@ def standardised_kd_loss(
     """KD between each sample's z-scored logits (Sun et al. 2024)."""
     student, teacher = _class_logits(student, teacher)
     student_z, teacher_z = (F.layer_norm(z, z.shape[1:]) for z in (student, teacher))
-    divergence = temperature**2 * _kl(student_z / temperature, teacher_z / temperature)
+    divergence = temperature**2 * _kl(student_z / temperature, teacher_z / temperature, labels)
     return _blend(student, labels, alpha, divergence)
 
 
@@ -54,6 +64,9 @@ def dkd_loss(
 ) -> Tensor:
     """Decoupled KD (Zhao et al. 2022): the label's share and the other classes, weighed apart."""
     student, teacher = _class_logits(student, teacher)
+    if are_tags(labels):  # A tag has no other classes, so its own share is all that there is.
+        divergence = _kl(student / temperature, teacher / temperature, labels)
+        return (cross_entropy(student, labels) + warm_up * temperature**2 * divergence).mean()
     target = teacher.argmax(1)
     if labels is not None:
         target = torch.where(labels < 0, target, labels)
@@ -73,7 +86,7 @@ def dkd_loss(
 def dist_loss(student: Tensor, teacher: Tensor, labels: Tensor | None = None) -> Tensor:
     """DIST (Huang et al. 2022): match how probabilities correlate, by sample and by class."""
     student, teacher = _class_logits(student, teacher)
-    p, q = student.softmax(1), teacher.softmax(1)
+    p, q = chances(student, labels), chances(teacher, labels)
     by_sample, by_class = (
         F.cosine_similarity(p - p.mean(dim, True), q - q.mean(dim, True), dim).mean()
         for dim in (1, 0)
@@ -99,8 +112,20 @@ def cross_entropy(logits: Tensor, labels: Tensor | None) -> Tensor:
     """One loss a sample, and 0 where there is no label."""
     if labels is None:
         return logits.new_zeros(len(logits), dtype=torch.float32)
+    if are_tags(labels):
+        logits, tags = _comparable(logits, labels, "the labels")
+        each = F.binary_cross_entropy_with_logits(logits, tags.clamp(min=0), reduction="none")
+        return (each * (tags >= 0)).sum(1)
     labels = labels.long().clamp(min=-1)
     return F.cross_entropy(class_logits(logits), labels, ignore_index=-1, reduction="none")
+
+
+def chances(logits: Tensor, labels: Tensor | None) -> Tensor:
+    return logits.float().sigmoid() if are_tags(labels) else logits.float().softmax(1)
+
+
+def is_labelled(labels: Tensor) -> Tensor:
+    return (labels[:, 0] if are_tags(labels) else labels) >= 0
 
 
 def class_logits(logits: Tensor) -> Tensor:
@@ -115,17 +140,22 @@ def _class_logits(student: Tensor, teacher: Tensor) -> tuple[Tensor, Tensor]:
     return _comparable(class_logits(student), class_logits(teacher))
 
 
-def _comparable(student: Tensor, teacher: Tensor) -> tuple[Tensor, Tensor]:
+def _comparable(
+    student: Tensor, teacher: Tensor, whose: str = "the teacher's"
+) -> tuple[Tensor, Tensor]:
     if student.shape != teacher.shape:
         raise UserError(
             f"the student's outputs have shape {tuple(student.shape)}, "
-            f"but the teacher's have {tuple(teacher.shape)}"
+            f"but {whose} have {tuple(teacher.shape)}"
         )
     return student.float(), teacher.detach().to(student.device, torch.float32)
 
 
-def _kl(student: Tensor, teacher: Tensor) -> Tensor:
-    """KL(softmax(teacher) || softmax(student)) for each sample."""
+def _kl(student: Tensor, teacher: Tensor, labels: Tensor | None = None) -> Tensor:
+    """KL(softmax(teacher) || softmax(student)) for each sample, or its sum over the tags."""
+    if are_tags(labels):
+        pairs = (class_logits(logits.flatten()) for logits in (student, teacher))
+        return _kl(*pairs).view_as(student).sum(1)
     log_q = teacher.log_softmax(1).clamp(min=torch.finfo(teacher.dtype).min / 2)
     return (log_q.exp() * (log_q - student.log_softmax(1))).sum(1)
 
@@ -133,5 +163,5 @@ def _kl(student: Tensor, teacher: Tensor) -> Tensor:
 def _blend(student: Tensor, labels: Tensor | None, alpha: float, divergence: Tensor) -> Tensor:
     if labels is None:
         return divergence.mean()
-    weight = alpha * (labels >= 0).float()
+    weight = alpha * is_labelled(labels).float()
     return (weight * cross_entropy(student, labels) + (1 - weight) * divergence).mean()

@@ -8,7 +8,6 @@ import numpy as np
 
 from tutelage._runtime.batching import chunks, side_by_side, usable_cores
 from tutelage.export.limits import Limits
-from tutelage.export.model_file import softmax
 from tutelage.images.samples import Sample, as_list, square_of
 from tutelage.pipeline.open_model import open_model
 from tutelage.runs.folder import Run
@@ -17,15 +16,17 @@ from tutelage.runs.folder import Run
 @dataclass(frozen=True, slots=True)
 class Answer:
     label: str
-    """Empty if the model declined."""
+    """Empty if the model declined. Several tags have | between them, and none is empty too."""
     confidence: float
-    """The probability of `best_guess`."""
+    """The probability that `best_guess` is wholly right."""
     reason: str
     """Why it declined: "unfamiliar" or "unsure". Otherwise empty."""
     best_guess: str
     unfamiliarity: float
     probabilities: np.ndarray = field(repr=False, compare=False)
     """In the order of the classifier's `classes`."""
+    labels: tuple[str, ...] = ()
+    """The names in `label`, with the likeliest first."""
 
 
 class Classifier:
@@ -72,9 +73,11 @@ class Classifier:
         model, answers = self._model, []
         pixels = np.stack([square_of(sample, model.side, model.decoding) for sample in samples])
         logits, scores = model.outputs(pixels)
-        for chances, score in zip(softmax(logits), scores.tolist(), strict=True):
-            guess, confidence = self.classes[chances.argmax()], float(chances.max())
-            reason = self.limits.reason(confidence, score)
-            label = "" if reason else guess
-            answers.append(Answer(label, confidence, reason, guess, score, chances))
+        chances = model.task.chances(logits)
+        sureness = model.task.confidence(chances).tolist()
+        for own, confidence, score in zip(chances, sureness, scores.tolist(), strict=True):
+            names = tuple(self.classes[at] for at in model.task.chosen(own))
+            guess, reason = "|".join(names), self.limits.reason(confidence, score)
+            label, names = ("", ()) if reason else (guess, names)
+            answers.append(Answer(label, confidence, reason, guess, score, own, names))
         return answers

@@ -75,7 +75,7 @@ def _usual_folder(asked: Settings) -> Path:
 def _fill(run: Run, request: Request, world: World) -> None:
     """Every rank takes part in the work, and the first alone writes."""
     began, asked, scorers = time.perf_counter(), request.settings, [request.settings.scorer]
-    listing = list_data(asked, scorers, world)
+    listing = list_data(resume.with_earlier_task(asked, run), scorers, world)
     side, corrections = listing.image_side, listing.corrections
     chosen = tried_out(student_for(run, asked, side, listing.classes), asked.start_size)
     images, plan = load(request, listing, scorers, [chosen], resume.earlier_teacher(run), world)

@@ -8,6 +8,7 @@ import torch
 from tutelage._runtime.ranks import World
 from tutelage.data.catalogue import without_others
 from tutelage.data.sources import read_source
+from tutelage.data.tags import with_tags
 from tutelage.errors import UserError
 from tutelage.export.limits import Limits
 from tutelage.export.model_file import ModelFile
@@ -18,12 +19,14 @@ from tutelage.pipeline.evaluation import (
     Tried,
     evaluate_against,
     evaluate_images,
+    evaluate_tags,
     in_the_models_classes,
 )
 from tutelage.pipeline.open_model import open_model
 from tutelage.pipeline.overlap import find_overlap
 from tutelage.runs.folder import Run
 from tutelage.runs.summary import USUAL_FRAMES, Evaluation
+from tutelage.runs.versus import places_of
 
 
 def evaluate(
@@ -52,8 +55,13 @@ def evaluate(
     older = open_model(against) if against else None
     limits = Limits.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
     source = read_source(
-        data, Path(root) if root else None, label_column=label_column, known_classes=model.classes
+        data,
+        Path(root) if root else None,
+        label_column=label_column,
+        known_classes=model.classes,
+        multi_label=model.is_multi_label or None,
     )
+    source = with_tags(source, model.classes) if model.is_multi_label else source
     source = without_others(source, others)
     entries, world = [e for e in source if split in (None, e.split)], World(torch.device("cpu"))
     if place and entries:
@@ -61,10 +69,12 @@ def evaluate(
     if not (entries := [entry for entry in entries if entry.label]):
         raise UserError(f"{data} has no labelled images" + f" in a {split} split" * bool(split))
 
+    has_tags = model.is_multi_label
+
     def tried_by(model: ModelFile, place: Run | None) -> Tried:
-        images = load_images(entries, [model.side], world, model.decoding)
+        images = load_images(entries, [model.side], world, model.decoding, multi_label=has_tags)
         truth = in_the_models_classes(images, model.classes)
-        if (truth < 0).all():
+        if images.classes and (places_of(images.classes, model.classes) < 0).all():
             raise UserError(
                 f"{model.file} has none of the classes of {data}, such as {entries[0].label!r}"
             )
@@ -74,7 +84,7 @@ def evaluate(
     if others:
         found = load_others(others, [model.side], model.decoding, images.labelled_digests, world, 1)
         tried = tried._replace(images=replace(images, others=found))
-    evaluation = evaluate_images(tried, limits, frames)
+    evaluation = (evaluate_tags if has_tags else evaluate_images)(tried, limits, frames)
     if older:
         evaluation["against"] = evaluate_against(tried, tried_by(*older))
     if place and overlap.is_the_hold_out and place.is_finished and model.file == place.onnx:

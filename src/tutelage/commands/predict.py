@@ -11,18 +11,22 @@ import numpy as np
 
 from tutelage._runtime.batching import chunks, side_by_side
 from tutelage._runtime.progress import say
+from tutelage.data.classes import NO_TAG
 from tutelage.data.image_files import UnreadableImage
 from tutelage.data.sources import list_images
 from tutelage.errors import UserError
 from tutelage.export.heat import heat_of
 from tutelage.export.limits import Limits
-from tutelage.export.model_file import ModelFile, softmax
+from tutelage.export.model_file import ModelFile
 from tutelage.images.heat_picture import with_heat
 from tutelage.images.samples import Sample, as_list, picture_of
 from tutelage.images.square import to_square
 from tutelage.pipeline.filing import class_folders, copy_into, put
 from tutelage.pipeline.open_model import open_model
 from tutelage.runs.folder import Run
+
+UNTAGGED, UNSURE = -2, -1
+"""The places of the folders that follow those of the classes."""
 
 
 class _Row(NamedTuple):
@@ -46,20 +50,22 @@ def predict(
     run: Run | str | Path,
     paths: Sample | Iterable[Sample],
     *,
-    top_k: int = 1,
+    top_k: int | None = None,
     min_confidence: float | None = None,
     reject_unfamiliar: bool | None = None,
     unfamiliar_above: float | None = None,
     sort_into: str | Path | None = None,
     heat_maps: str | Path | None = None,
 ) -> Iterator[Prediction]:
-    """`top_k` rows for each image. `run` is a run folder or an exported file.
+    """A row for each image's class, or for each of its tags. `run` is a run folder or a file.
+
+    An image with no tag gets one row with an empty label. `top_k` gives that many rows instead.
 
     Folders are searched at any depth, and a file that cannot be read is named and passed over.
     PIL images, arrays and bytes are taken too. `sort_into` gets a copy of each file in its class's
     folder, and then the limits are the run's own by default. `heat_maps` gets a picture for each.
     """
-    if top_k < 1:
+    if top_k is not None and top_k < 1:
         raise UserError(f"--top-k must be at least 1, not {top_k}")
     model, _ = open_model(run)
     if sort_into:
@@ -94,7 +100,7 @@ def _named(samples: list[Sample], outs: list[Path]) -> Iterator[tuple[str, Sampl
 class _Job:
     model: ModelFile
     limits: Limits
-    top_k: int
+    top_k: int | None
     sort_into: str | Path | None
     heat_maps: str | Path | None
 
@@ -113,26 +119,30 @@ class _Job:
         if not read:
             return []
         logits, scores = model.outputs(np.stack(squares))
-        for (name, kept), square, chances, score in zip(
-            read, squares, softmax(logits), scores, strict=True
+        chances = model.task.chances(logits)
+        for (name, kept), square, own, confidence, score in zip(
+            read, squares, chances, model.task.confidence(chances), scores, strict=True
         ):
-            reason, best = self.limits.reason(chances.max(), score), model.classes[chances.argmax()]
-            for at in _likeliest(chances, self.top_k):
-                guess = model.classes[at]
-                rows.append(Prediction(name, "" if reason else guess, float(chances[at])))
+            reason, chosen = self.limits.reason(confidence, score), model.task.chosen(own)
+            shown = _likeliest(own, self.top_k) if self.top_k else chosen
+            for guess, chance in [(model.classes[at], own[at]) for at in shown] or [
+                ("", confidence)
+            ]:
+                rows.append(Prediction(name, "" if reason else guess, float(chance)))
                 rows[-1].guess, rows[-1].reason = guess, reason
             if self.sort_into:
-                copy_into(Path(self.sort_into, self._folders["" if reason else best]), Path(name))
+                for number in [UNSURE] if reason else chosen or [UNTAGGED]:
+                    copy_into(Path(self.sort_into, self._folders[number]), Path(name))
             if self.heat_maps and kept:
-                drawn = with_heat(kept, heat_of(model, square))
-                put(
-                    Path(self.heat_maps), f"{Path(name).stem}.{self._folders[best]}.jpg", drawn.save
-                )
+                for number in chosen or [int(own.argmax())]:
+                    drawn = with_heat(kept, heat_of(model, square, number))
+                    file = f"{Path(name).stem}.{self._folders[number]}.jpg"
+                    put(Path(self.heat_maps), file, drawn.save)
         return rows
 
     @cached_property
-    def _folders(self) -> dict[str, str]:
-        return class_folders(self.model.classes)
+    def _folders(self) -> list[str]:
+        return class_folders([*self.model.classes, NO_TAG, "unsure"])
 
 
 def _likeliest(chances: np.ndarray, count: int) -> np.ndarray:

@@ -50,11 +50,28 @@ def check_difficulty(index: int, difficulty: float) -> float:
     return float(difficulty)
 
 
+def strata_of(labels: Any, counted: Any = slice(None)) -> np.ndarray:
+    """One class a sample, by which to split and deal them: its label, or its rarest tag
+    among the `counted` rows.
+
+    The samples with no tag form one more class, and an unlabelled one has -1.
+    """
+    labels = as_array(labels)
+    if labels.ndim != 2:
+        return labels
+    marks = labels > 0
+    rarest_first = marks[counted].sum(0).argsort(kind="stable")
+    strata = np.where(marks.any(1), rarest_first[marks[:, rarest_first].argmax(1)], marks.shape[1])
+    return np.where(labels[:, 0] < 0, -1, strata)
+
+
 def as_groups(labels: Any, count: int) -> np.ndarray:
     """Small non-negative integers that are equal where the labels are. None is one class."""
     if labels is None:
         return np.zeros(count, np.uint16)
     labels = as_array(labels)
+    if labels.ndim == 2 and labels.shape[1] > 1 and labels.max(initial=0) <= 1:
+        labels = strata_of(labels)
     if labels.shape != (count,):
         raise UserError(f"there are {count} difficulties, but the labels have shape {labels.shape}")
     # numpy sorts 16-bit integers in linear time, where finding the distinct values needs a sort.

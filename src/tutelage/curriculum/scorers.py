@@ -27,9 +27,12 @@ def doubt(logits: Tensor) -> Tensor:
 def odds_against(logits: Tensor, labels: Tensor) -> Tensor:
     """Log-odds against the label. They rank as cross-entropy does, but never round to a tie.
 
-    An unlabelled sample (-1) takes the teacher's answer for its label.
+    An unlabelled sample (-1) takes the teacher's answer for its label. With a row of tags for
+    each sample, the odds against each tag are added up.
     """
     logits = logits.float()
+    if labels.ndim == 2:
+        return logits.where(~(labels > 0).where(labels >= 0, logits > 0), -logits).logsumexp(1)
     chosen = torch.where(labels < 0, logits.argmax(1), labels)[:, None]
     return logits.scatter(1, chosen, -torch.inf).logsumexp(1) - logits.gather(1, chosen)[:, 0]
 

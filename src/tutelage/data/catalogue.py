@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from tutelage._runtime.progress import quiet
 from tutelage.data.class_names import read_class_names
@@ -16,30 +17,39 @@ from tutelage.data.listing import absolute
 from tutelage.data.overview import say_reading
 from tutelage.data.sources import list_images, open_source
 from tutelage.data.tables.manifests import Reading
+from tutelage.data.tags import is_plainly_tagged, refuse_unclear_words, with_tags
 from tutelage.errors import UserError
 from tutelage.settings.settings import Settings
 
 MOST_NAME_PARTS = 3
 
 
-def list_entries(settings: Settings, with_difficulty: bool) -> list[Entry]:
+class Catalogue(NamedTuple):
+    entries: list[Entry]
+    multi_label: bool | None
+    """None while the images themselves may still show it, by lying in several folders."""
+
+
+def list_entries(settings: Settings, with_difficulty: bool) -> Catalogue:
     """Read the sources and check their classes, before any image is decoded."""
     if settings.data is None:
         raise UserError("no DATA: give a folder, a manifest or a data set's name, such as demo")
     root = Path(settings.root) if settings.root else None
     names = list(read_class_names(settings.classes))
-    reading = Reading(root, settings.label_column, with_difficulty, names)
+    multi_label = settings.multi_label
+    reading = Reading(root, settings.label_column, with_difficulty, names, multi_label=multi_label)
     source, tests = open_source(settings.data, reading), None
     entries = source.entries
     if settings.test:
         known = {entry.label for entry in entries}.union(names)
         is_level = settings.label_column in LEVELS and Path(settings.test).is_file()
         column = None if is_level else settings.label_column
-        tests = open_source(settings.test, Reading(root, column, is_test=True), known)
+        of_tests = Reading(root, column, is_test=True, multi_label=multi_label)
+        tests = open_source(settings.test, of_tests, known)
         trained = {entry.path for entry in entries if entry.split != "test"}
         if root and all(entry.path in trained for entry in tests.entries):
             with suppress(UserError), quiet():  # --root may be for the training images alone.
-                tests = open_source(settings.test, Reading(None, column, is_test=True), known)
+                tests = open_source(settings.test, replace(of_tests, root=None), known)
         entries = _with_tests(entries, tests.entries, settings.test)
     if settings.unlabeled:
         files = [str(path.absolute()) for path in list_images([Path(settings.unlabeled)])]
@@ -48,12 +58,18 @@ def list_entries(settings: Settings, with_difficulty: bool) -> list[Entry]:
         listed = {entry.file for entry in entries}
         entries = entries + [Entry(file, file) for file in files if file not in listed]
     entries = without_others(entries, settings.others)
-    labelling = Labelling(entries, names)
+    if multi_label is None and is_plainly_tagged(entries):
+        multi_label = True
+    elif multi_label is None:
+        refuse_unclear_words(entries)
+    entries = with_tags(entries, names) if multi_label else entries
+    labelling = Labelling(entries, names, bool(multi_label))
     say_reading(source, tests, entries, labelling)
     _refuse_groups_of_classes(entries, settings.data)
-    training = (entry for entry in entries if entry.split == "train")
-    require_training_images(labelling.classes, [*map(labelling.number, training), *labelling.named])
-    return entries
+    training = {entry.label for entry in entries if entry.split == "train"}
+    numbers = chain(labelling.named, *map(labelling.numbers, training))
+    require_training_images(labelling.classes, numbers)
+    return Catalogue(entries, multi_label)
 
 
 def without_others(entries: list[Entry], folder: str | Path | None) -> list[Entry]:

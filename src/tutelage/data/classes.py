@@ -5,6 +5,9 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
+
+import numpy as np
 
 from tutelage._runtime.progress import say, some_names
 from tutelage.data.entry import Entry
@@ -14,18 +17,42 @@ from tutelage.errors import UserError
 MOST_CLASSES = 25_000
 LONGEST_SYMBOL = 2
 """In names this short, case tells classes apart: `A` and `a`."""
+NO_TAG = "[]"
+"""The label of an image that is known to have none of the tags."""
+
+
+def joined(tags: Iterable[str]) -> str:
+    return "|".join(sorted(set(tags), key=class_order)) or NO_TAG
+
+
+def label_text(label: np.ndarray, classes: Sequence[str]) -> str:
+    """For a class's number or a row of marks."""
+    if label.min() < 0:
+        return ""
+    return (
+        joined(classes[at] for at in label.nonzero()[0].tolist())
+        if label.ndim
+        else classes[int(label)]
+    )
+
+
+def of_folders(entries: Iterable[Entry]) -> set[str]:
+    return {e.label for e in entries if f"{os.sep}{e.label}{os.sep}" in e.path}
 
 
 class Labelling:
     """Spellings that differ only in case, width, spaces or invisible characters are one class.
 
-    A label that lists several classes is none.
+    A label that lists several classes is none, unless the labels are `tagged`.
     """
 
-    def __init__(self, entries: Iterable[Entry], names: Collection[str] = ()) -> None:
+    def __init__(
+        self, entries: Iterable[Entry], names: Collection[str] = (), tagged: bool = False
+    ) -> None:
         """`names` are classes even if no image has their label."""
-        entries = list(entries)
-        typed = Counter(entry.label for entry in entries if entry.label)
+        entries, self.tagged = list(entries), tagged
+        labels = [entry.label for entry in entries if entry.label]
+        typed = Counter(chain.from_iterable(map(self.tags_in, labels)) if tagged else labels)
         typed.update(dict.fromkeys(names, 0))
         self.spellings: dict[str, list[str]] = defaultdict(list)
         for label in sorted(typed, key=lambda label: (-typed[label], label)):
@@ -34,8 +61,8 @@ class Labelling:
         self.sizes = {
             plain: sum(map(typed.__getitem__, own)) for plain, own in self.spellings.items()
         }
-        of_folders = {e.label for e in entries if f"{os.sep}{e.label}{os.sep}" in e.path}
-        self.several = _lists_of_classes(self.sizes, {*map(plain_label, {*of_folders, *names})})
+        declared = {*map(plain_label, {*of_folders(entries), *names})}
+        self.several = set() if tagged else _lists_of_classes(self.sizes, declared)
         single = [own for plain, own in self.spellings.items() if plain not in self.several]
         if len(single) > MOST_CLASSES:
             raise UserError(
@@ -49,6 +76,28 @@ class Labelling:
 
     def number(self, entry: Entry) -> int:
         return self._numbers.get(entry.label, -1)
+
+    @staticmethod
+    def tags_in(label: str) -> list[str]:
+        return [] if label == NO_TAG else [it for tag in label.split("|") if (it := tag.strip())]
+
+    @staticmethod
+    def lists_among(entries: Sequence[Entry]) -> set[str]:
+        sizes = Counter(plain_label(entry.label) for entry in entries if entry.label)
+        return _lists_of_classes(sizes, {*map(plain_label, of_folders(entries))})
+
+    def numbers(self, label: str) -> list[int]:
+        """Of the one class or the tags in a label."""
+        names = [label] if label in self._numbers or not self.tagged else self.tags_in(label)
+        return sorted({self._numbers[name] for name in names if name in self._numbers})
+
+    def marks(self, entries: Sequence[Entry]) -> np.ndarray:
+        """1 or 0 for each entry and tag, and -1 for an unlabelled entry."""
+        marks = np.zeros((len(entries), len(self.classes)), np.int8)
+        for row, entry in zip(marks, entries, strict=True):
+            row[self.numbers(entry.label)] = 1
+            row -= not entry.label
+        return marks
 
     def lists_several(self, entry: Entry) -> bool:
         return bool(self.several) and plain_label(entry.label) in self.several

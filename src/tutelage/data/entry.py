@@ -1,6 +1,6 @@
 """One image as its source lists it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,3 +18,5 @@ class Entry:
     """Images with one value, if it is not empty, stay on one side of every split that we make."""
     corrected: bool = False
     """Whether the label is from the user's corrections, and so beyond doubt."""
+    may_be_untagged: bool = field(default=False, compare=False)
+    """Whether its empty label means that it has no tag, if the data has several labels an image."""

@@ -20,7 +20,9 @@ def say_reading(
 ) -> None:
     origin = f"from {source.origin}" if any(e.label for e in source.entries) else "none"
     say(f"Labels: {origin}" + (f"; for the test, from {tests.origin}" if tests else ""))
-    sizes = Counter(map(labelling.number, entries))
+    if labelling.tagged:
+        say_tags(entries)
+    sizes = Counter(at for entry in entries for at in labelling.numbers(entry.label))
     shown = [f"{name!r} {sizes[at]:,}" for at, name in enumerate(labelling.classes)]
     if len(shown) > MOST_CLASSES_SHOWN:
         rest = [sizes[at] for at in range(MOST_CLASSES_SHOWN - 2, len(shown))]
@@ -34,6 +36,14 @@ def say_reading(
     listed = {entry.file for own in (entries, *(it.entries for it in sources)) for entry in own}
     if missed := sorted({file for it in sources for file in _nearby_images(it)} - listed):
         say(f"Left out: {len(missed):,} images nearby that no row lists, such as {missed[0]}")
+
+
+def say_tags(entries: list[Entry]) -> None:
+    counts = Counter(min(len(Labelling.tags_in(it.label)), 2) for it in entries if it.label)
+    say(
+        f"This is multi-label data: {counts[2]:,} images have several tags, "
+        f"{counts[1]:,} have one, and {counts[0]:,} are taught as having none."
+    )
 
 
 def _nearby_images(source: Source) -> Iterator[str]:

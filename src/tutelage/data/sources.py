@@ -32,12 +32,13 @@ def read_source(
     with_difficulty: bool = False,
     known_classes: Collection[str] = (),
     names: Sequence[str] = (),
+    multi_label: bool | None = None,
 ) -> list[Entry]:
     """The images of a source, in a fixed order. A manifest's relative paths start from `root`.
 
     Given the classes' `names`, a source need have no labels.
     """
-    reading = Reading(root, label_column, with_difficulty, names)
+    reading = Reading(root, label_column, with_difficulty, names, multi_label=multi_label)
     return open_source(data, reading, known_classes).entries
 
 

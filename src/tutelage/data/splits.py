@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from tutelage._runtime.digests import digest
+from tutelage.curriculum.arrays import strata_of
 from tutelage.data.groups import Groups, connected, first_of_each, pairs_within
 from tutelage.data.hold_out import FOLDS, hold_out, loosened, usual_share
 
@@ -24,10 +25,19 @@ class Splits:
     """For a training row, an identical held-out row, or -1. A row that has one is left out."""
     origins: np.ndarray | None = None
     """Equal for near-copies in any splits, and for the parts of a group that had to be parted."""
+    tags: np.ndarray | None = None
+    """With several labels a sample: 1 or 0 for each tag, or -1. `labels` then holds strata."""
 
     @classmethod
     def all_training(cls, labels: np.ndarray, groups: np.ndarray) -> "Splits":
-        return cls(np.full(len(labels), "train"), labels, groups, np.full(len(labels), -1))
+        names, twins = np.full(len(labels), "train"), np.full(len(labels), -1)
+        tags = labels if labels.ndim == 2 else None
+        return cls(names, strata_of(labels), groups, twins, tags=tags)
+
+    @property
+    def targets(self) -> np.ndarray:
+        """What is to be learnt: the labels, or the tags."""
+        return self.labels if self.tags is None else self.tags
 
     @cached_property
     def train(self) -> np.ndarray:
@@ -77,7 +87,7 @@ class Splits:
 
     @cached_property
     def key(self) -> bytes:
-        return digest(self.labels, self.groups, self.train, self.val, self.test)
+        return digest(self.targets, self.groups, self.train, self.val, self.test)
 
 
 def make_splits(

@@ -15,8 +15,8 @@ CELLS, WINDOW = 7, 2
 """Each side's cells, and how many of them one window hides."""
 
 
-def heat_of(model: ModelFile, square: np.ndarray) -> np.ndarray:
-    """(CELLS, CELLS) from 0 to 1, for the model's own answer."""
+def heat_of(model: ModelFile, square: np.ndarray, number: int | None = None) -> np.ndarray:
+    """(CELLS, CELLS) from 0 to 1, for the class of some `number`, or else the likeliest."""
     edges = np.linspace(0, model.side, CELLS + 1).round().astype(int)
     corners = list(product(range(CELLS - WINDOW + 1), repeat=2))
     copies = np.repeat(square[None], 1 + len(corners), 0)
@@ -25,8 +25,7 @@ def heat_of(model: ModelFile, square: np.ndarray) -> np.ndarray:
         copy[edges[top] : edges[top + WINDOW], edges[left] : edges[left + WINDOW]] = usual
     logits = np.concatenate([model.outputs(it).logits for it in chunks(copies, model.batch_size)])
     # Odds still move where a probability is stuck near 1.
-    answer = logits[0].argmax()
-    odds = logits[:, answer] - np.logaddexp.reduce(np.delete(logits, answer, 1), 1)
+    odds = model.task.log_odds(logits, int(logits[0].argmax()) if number is None else number)
     falls, counts = np.zeros((2, CELLS, CELLS))
     for fall, (top, left) in zip(odds[0] - odds[1:], corners, strict=True):
         cells = np.s_[top : top + WINDOW, left : left + WINDOW]

@@ -26,9 +26,10 @@ class Limits(NamedTuple):
         if unfamiliar_above is None and not reject_unfamiliar:
             return cls(min_confidence)
         if model.unfamiliar_above is None:
-            raise UserError(
-                "this model cannot tell unfamiliar images; `tutelage distill` makes one that can"
-            )
+            way = "`tutelage distill` makes one that can"
+            if model.is_multi_label:
+                way = "with several labels, it gives them no tag. Teach it some with --others"
+            raise UserError(f"this model cannot tell unfamiliar images; {way}")
         if unfamiliar_above is not None and not unfamiliar_above > 0:
             raise UserError(f"--unfamiliar-above must be over 0, not {unfamiliar_above}")
         return cls(min_confidence, unfamiliar_above or model.unfamiliar_above)

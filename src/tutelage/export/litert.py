@@ -18,13 +18,13 @@ PROBABILITIES = "probabilities"
 class _ChannelsLast(nn.Module):
     """MediaPipe has no softmax of its own, and reports the first output as the scores."""
 
-    def __init__(self, shipped: nn.Module) -> None:
+    def __init__(self, shipped: nn.Module, is_multi_label: bool) -> None:
         super().__init__()
-        self.shipped = shipped
+        self.shipped, self.chances = shipped, nn.Sigmoid() if is_multi_label else nn.Softmax(1)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         logits = self.shipped(images.permute(0, 3, 1, 2))
-        return {PROBABILITIES: logits.softmax(1), OUTPUT: logits}
+        return {PROBABILITIES: self.chances(logits), OUTPUT: logits}
 
 
 def require_converter() -> None:
@@ -56,10 +56,11 @@ def converting() -> Iterator[None]:
         ) from error
 
 
-def convert(shipped: nn.Module, side: int) -> bytes:
+def convert(shipped: nn.Module, side: int, is_multi_label: bool) -> bytes:
     import litert_torch
 
     example = {INPUT: torch.zeros(1, side, side, 3)}
     with converting():
-        converted = litert_torch.convert(_ChannelsLast(shipped).eval(), sample_kwargs=example)
+        model = _ChannelsLast(shipped, is_multi_label).eval()
+        converted = litert_torch.convert(model, sample_kwargs=example)
         return bytes(converted.model_content())

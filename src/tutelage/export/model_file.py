@@ -13,6 +13,7 @@ from tutelage._runtime.progress import progress
 from tutelage.errors import UserError, first_line
 from tutelage.export.runtimes import open_runtime
 from tutelage.images.colour import DECODER_VERSION, Decoding
+from tutelage.tasks.decision import SeveralLabels, task_with
 
 METADATA = (
     "id",
@@ -22,6 +23,7 @@ METADATA = (
     "unfamiliar_above",
     "recommended_confidence",
     "base_weights",
+    "thresholds",
 )
 BATCH_PIXELS = 60_000
 """A batch that stays in a core's cache is faster than a large one."""
@@ -35,14 +37,9 @@ class Outputs(NamedTuple):
 
 class Answers(NamedTuple):
     classes: np.ndarray
+    """A number for each sample or, with several labels, a row of marks."""
     confidence: np.ndarray
     unfamiliarity: np.ndarray
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """SciPy's takes a quarter of a second to import, which one prediction would feel."""
-    powers = np.exp(logits - logits.max(1, keepdims=True))
-    return powers / powers.sum(1, keepdims=True)
 
 
 def latency_ms(file: Path, threads: int = 1) -> float:
@@ -80,6 +77,8 @@ class ModelFile:
             raise UserError(f"{file} is from a later Tutelage: pip install --upgrade tutelage")
         self.batch_size = max(1, BATCH_PIXELS // self.side**2)
         self.unfamiliar_above: float | None = self.metadata.get("unfamiliar_above")
+        self.task = task_with(self.metadata.get("thresholds"))
+        self.is_multi_label = isinstance(self.task, SeveralLabels)
 
     def outputs(self, pixels: np.ndarray) -> Outputs:
         logits, *more = self.runtime.run(self.runtime.to_input(pixels))
@@ -92,11 +91,14 @@ class ModelFile:
 
     def answers(self, pixels: Any, rows: np.ndarray) -> Answers:
         """For some rows of an image store."""
-        parts = [
-            (logits.argmax(1), softmax(logits).max(1), unfamiliarity)
-            for logits, unfamiliarity in self._over(pixels, rows)
-        ]
+        parts = map(self.answers_to, self._over(pixels, rows))
         return Answers(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def answers_to(self, outputs: Outputs) -> Answers:
+        chances = self.task.chances(outputs.logits)
+        return Answers(
+            self.task.answers(chances), self.task.confidence(chances), outputs.unfamiliarity
+        )
 
     def _over(self, pixels: Any, rows: np.ndarray) -> Iterator[Outputs]:
         batches = chunks(rows, self.batch_size)

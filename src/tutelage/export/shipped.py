@@ -26,6 +26,8 @@ class ModelFacts:
     """It follows the trained weights, so every export of one student has the same."""
     date: str = "0000-00-00"
     """Of its training."""
+    thresholds: list[float] | None = None
+    """With several labels a sample, the probability from which each tag is given."""
 
     def metadata(self) -> dict[str, Any]:
         preprocessing = {
@@ -34,6 +36,7 @@ class ModelFacts:
             "input": "float32, (batch, 3, size, size), pixel values divided by 255",
             **vars(self.decoding),
         }
+        tagging = {"multi_label": True, "thresholds": self.thresholds, "unfamiliar_above": None}
         return {
             "id": self.id,
             "date": self.date,
@@ -42,6 +45,7 @@ class ModelFacts:
             "base_weights": self.base_weights,
             "unfamiliar_above": 1.0,
             "recommended_confidence": None,
+            **(tagging if self.thresholds else {}),
         }
 
 
@@ -49,16 +53,18 @@ class Shipped(nn.Module):
     """A student's logits, shifted so that their mean is the image's unfamiliarity.
 
     The shift changes no probability. It spares a second output, which some runtimes would take
-    for the answer and others refuse.
+    for the answer and others refuse. Tags' logits cannot be shifted, and have no guard.
     """
 
-    def __init__(self, student: Any, guard: Guard) -> None:
+    def __init__(self, student: Any, guard: Guard | None) -> None:
         super().__init__()
         self.body, self.classifier, self.guard = student.body, student.classifier, guard
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.body(images)
         logits = self.classifier(features)
+        if self.guard is None:
+            return logits
         return logits + (self.guard(images, features, logits) - logits.mean(1, keepdim=True))
 
 

@@ -20,7 +20,10 @@ from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels
 from tutelage.recipe.recipe import Recipe
 from tutelage.settings.methods import AUGMENTATIONS, DISTORTIONS, load_method
+from tutelage.tasks.decision import are_right
+from tutelage.tasks.tag_figures import average_precisions, mean_of_tags
 from tutelage.training.loop import Step
+from tutelage.training.objective import answers_rightly
 
 
 @dataclass
@@ -99,13 +102,17 @@ class ImageFeed:
                 self._logits(self._frames(self.pixels[ids], number, np.arange(len(ids))))
 
     def accuracies(self) -> dict[str, float]:
-        def right(logits: Tensor, labels: Tensor) -> Tensor:
-            return logits.argmax(1) == labels
-
-        return {
-            f"{split}_accuracy": float(self._measure(rows, right).mean())
-            for split, rows in self.watched.items()
-        }
+        found = {}
+        for split, rows in self.watched.items():
+            if self.labels.ndim == 1:
+                found[f"{split}_accuracy"] = float(self._measure(rows, answers_rightly).mean())
+                continue
+            logits, tags = self._measure(rows, lambda logits, _: logits.float()), self.labels[rows]
+            found[f"{split}_accuracy"] = float(are_right(logits > 0, tags).mean())
+            found[f"{split}_mean_average_precision"] = mean_of_tags(
+                average_precisions(logits, tags)
+            )
+        return found
 
     def sample_losses(self) -> np.ndarray:
         return self._measure(self.rows, odds_against)
@@ -114,12 +121,12 @@ class ImageFeed:
     def _measure(self, rows: np.ndarray, score: Callable[[Tensor, Tensor], Tensor]) -> np.ndarray:
         """A score for each row, the same on every rank."""
         self.student.eval()
-        scores = [torch.zeros(0)]
+        scores = []
         mine = np.array_split(rows, self.world.size)[self.world.rank]
         for ids in chunks(mine, self.recipe.batch_size):
             logits = self._logits(self.pixels[ids]).cpu()
-            scores.append(score(logits, torch.from_numpy(self.labels[ids])))
-        return np.concatenate(self.world.gather(torch.cat(scores).numpy()))
+            scores.append(score(logits, torch.from_numpy(self.labels[ids])).float().numpy())
+        return np.concatenate([it for own in self.world.gather(scores) for it in own])
 
     def _logits(self, pixels: np.ndarray) -> Tensor:
         images = to_input(send(pixels, self.world.device))

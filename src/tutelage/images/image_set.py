@@ -11,8 +11,11 @@ import numpy as np
 from tutelage._runtime.digests import digest
 from tutelage._runtime.progress import say_cases
 from tutelage._runtime.ranks import World
+from tutelage.curriculum.arrays import strata_of
 from tutelage.data.classes import Labelling
 from tutelage.data.entry import Entry
+from tutelage.data.overview import say_tags
+from tutelage.data.tags import FEWEST_TO_ASK, PLAIN_SHARE, SLIPS_SHARE, merged, unclear, with_tags
 from tutelage.errors import UserError
 from tutelage.images.colour import Decoding
 from tutelage.images.others import OtherImages
@@ -20,7 +23,6 @@ from tutelage.images.store import Pixels, build_store
 
 SAMPLE = 64
 MOST_ALIKE = 0.9
-MOST_CONFLICTS = 0.2
 
 
 class Parent(NamedTuple):
@@ -56,6 +58,12 @@ class ImageSet:
     decoding: Decoding
     others: OtherImages | None = None
     parent: Parent | None = None
+    tags: np.ndarray | None = None
+    """With several labels an image: 1 or 0 for each tag, or -1. `labels` then holds strata."""
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.labels if self.tags is None else self.tags
 
     @cached_property
     def given_splits(self) -> np.ndarray:
@@ -85,7 +93,7 @@ class ImageSet:
     @cached_property
     def fingerprint(self) -> bytes:
         """Of all that the sources say, apart from where the files are."""
-        given = (self.labels, self.given_splits, self.given_difficulty, self.given_groups)
+        given = (self.targets, self.given_splits, self.given_difficulty, self.given_groups)
         return digest(b"".join(self.digests), self.classes, *given, self.trusted)
 
 
@@ -95,18 +103,32 @@ def load_images(
     world: World,
     decoding: Decoding | None = None,
     names: Collection[str] = (),
+    multi_label: bool | None = False,
 ) -> ImageSet:
-    """Unless `decoding` is given, high-depth images are scaled by the training images' range."""
-    is_training = np.array([entry.split != "test" for entry in listed])
+    """Unless `decoding` is given, high-depth images are scaled by the training images' range.
+
+    If `multi_label` is None, it is decided by how many images are filed under several labels.
+    """
+    sides, is_training = list(sides), np.array([entry.split != "test" for entry in listed])
     store = build_store([entry.file for entry in listed], sides, world, decoding, is_training)
     skipped = {listed[row].path: why for row, why in store.unreadable.items()}
     say_cases("unreadable and skipped", [f"{path}: {why}" for path, why in skipped.items()])
     entries = [entry for row, entry in enumerate(listed) if row not in store.unreadable]
     _require_variety(store.views[min(store.views)], len(entries))
-    labelling = Labelling(listed, names)
-    labelling.say_oddities()
+    labelling, tags = Labelling(listed, names, bool(multi_label)), None
     labels = np.array([labelling.number(entry) for entry in entries])
-    conflicts = _conflicts(entries, labelling, labels, store.digests)
+    conflicts = {} if multi_label else _conflicts(entries, labelling, labels, store.digests)
+    if multi_label or _are_meant(conflicts, entries, store.digests, multi_label):
+        digest_of = dict(zip((entry.path for entry in entries), store.digests, strict=True))
+        entries = entries if multi_label else with_tags(entries, names)
+        entries = merged(entries, (digest_of[entry.path] for entry in entries))
+        if len(entries) < len(store.digests):
+            say_tags(entries)
+            store = build_store([entry.file for entry in entries], sides, world, store.decoding)
+        labelling, conflicts = Labelling(entries, names, tagged=True), {}
+        tags = labelling.marks(entries)
+        labels = strata_of(tags, [entry.split != "test" for entry in entries])
+    labelling.say_oddities()
     # A held-out split stays as it was given.
     labels[[row for row in conflicts if entries[row].split == "train"]] = -1
     return ImageSet(
@@ -120,6 +142,7 @@ def load_images(
         listed,
         conflicts,
         store.decoding,
+        tags=tags,
     )
 
 
@@ -148,11 +171,24 @@ def _conflicts(
             conflicts[row] = [entry.label]
         elif labels[row] >= 0 and len(given[key, entry.split]) > 1:
             conflicts[row] = sorted(given[key, entry.split].values())
-    cases = [f"{entries[row].path}: {', '.join(names)}" for row, names in conflicts.items()]
-    if len({digests[row] for row in conflicts}) > MOST_CONFLICTS * len(set(digests)):
-        raise UserError(
-            f"this is multi-label data: {len(cases):,} rows give an image several labels, such as "
-            f"{cases[0]}. An image takes one. To make a pair of classes a class, join them with _"
-        )
-    say_cases("in conflict, with several labels, and taken as unlabelled in training", cases)
     return conflicts
+
+
+def _are_meant(
+    conflicts: dict[int, list[str]], entries: list[Entry], digests: list[bytes], asked: bool | None
+) -> bool:
+    """Whether the conflicts are too many for slips, so that this is multi-label data."""
+    cases = [f"{entries[row].path}: {', '.join(names)}" for row, names in conflicts.items()]
+    count, images = len({digests[row] for row in conflicts}), len(set(digests))
+    finding = f"{count:,} of {images:,} images have several labels, such as {[*cases, ''][0]}"
+    if count > PLAIN_SHARE * images:
+        if asked is None:
+            return True
+        raise UserError(
+            f"this is multi-label data: {finding}. Train on it with --multi-label, or make a pair "
+            "of classes a class by joining them with _"
+        )
+    if asked is None and count >= FEWEST_TO_ASK and count > SLIPS_SHARE * images:
+        raise unclear(finding, "These are slips, to be taken as unlabelled")
+    say_cases("in conflict, with several labels, and taken as unlabelled in training", cases)
+    return False

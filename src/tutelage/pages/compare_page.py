@@ -14,16 +14,18 @@ def write_comparison_report(folder: Path) -> None:
     comparison: Comparison = read_json(folder / "compare.json")
     arms, split = comparison["arms"], comparison["held_out"]
     teacher_seconds = comparison["seconds"]["teacher"]
+    measure = comparison.get("measure", "accuracy")
+    held_out, words = f"{split}_{measure}", f"{split} {measure.replace('_', ' ')}"
     figures = {
-        name: plots.curves({arm: arms[arm]["curves"][f"{key}_accuracy"] for arm in arms}, label)
+        name: plots.curves({arm: arms[arm]["curves"][key] for arm in arms}, label)
         for name, key, label in (
-            ("training", "train", "training accuracy"),
-            ("held-out", split, f"{split} accuracy"),
+            ("training", "train_accuracy", "training accuracy"),
+            ("held-out", held_out, words),
         )
     }
     figures["time"] = plots.curves(
-        {name: arm["curves"][f"{split}_accuracy"] for name, arm in arms.items()},
-        f"{split} accuracy",
+        {name: arm["curves"][held_out] for name, arm in arms.items()},
+        words,
         seconds={
             name: np.mean(arm["curves"]["seconds"], 0) + arm["uses_teacher"] * teacher_seconds
             for name, arm in arms.items()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tutelage._runtime.progress import some_names
-from tutelage.pages import robustness, versus
+from tutelage.pages import robustness, tag_wording, versus
 from tutelage.pages.numbers import percent, with_interval
 from tutelage.runs.summary import Evaluation
 
@@ -11,10 +11,13 @@ MOST_CLASSES, MOST_ROWS = 30, 10
 
 
 def head_lines(found: Evaluation) -> Iterator[str]:
-    yield (
-        f"Accuracy: {with_interval(found['accuracy'], found['interval'])} on {found['count']:,} "
-        f"images. Mean recall: {percent(found['mean_recall'])}."
-    )
+    if "macro_f1" in found:
+        yield tag_wording.evaluation_line(found)
+    else:
+        yield (
+            f"Accuracy: {with_interval(found['accuracy'], found['interval'])} on "
+            f"{found['count']:,} images. Mean recall: {percent(found['mean_recall'])}."
+        )
     if "estimated_accuracy" in found:
         estimate = with_interval(found["estimated_accuracy"], found["estimated_interval"])
         yield (
@@ -32,8 +35,11 @@ def head_lines(found: Evaluation) -> Iterator[str]:
         yield "Without its run's folder and data, it is not known whether it was trained on any."
     if unknown := found["unknown_classes"]:
         names = some_names(list(unknown))
-        yield f"Left out {sum(unknown.values()):,} images of classes that the model lacks: {names}."
-    if robustness.is_limited(found["declining"]):
+        what = "tags" if "macro_f1" in found else "images of classes"
+        yield f"Left out {sum(unknown.values()):,} {what} that the model lacks: {names}."
+    if robustness.is_limited(found["declining"]) or (
+        "macro_f1" in found and found["declining"]["others"]
+    ):
         lines = robustness.declining_lines(found["declining"], list(found["classes"]))
         yield f"With these limits: {' '.join(lines)}"
     if "against" in found:
@@ -44,20 +50,22 @@ def tables(found: Evaluation) -> Iterator[tuple[list[str], list[list[str]]]]:
     if "against" in found and (changes := versus.versus_table(found["against"]))[1]:
         yield changes
     present = {name: own for name, own in found["classes"].items() if own["count"]}
-    weakest = sorted(present, key=lambda name: present[name]["recall"] or 0)[:MOST_CLASSES]
+    weakest = sorted(
+        present, key=lambda name: present[name].get("f1", present[name]["recall"]) or 0
+    )[:MOST_CLASSES]
     by_class = [
         [
             name,
             with_interval(own["recall"], own["recall_interval"]),
-            percent(own["precision"]),
+            with_interval(own["precision"], own.get("precision_interval")),
             f"{own['count']:,}",
         ]
         for name, own in zip(weakest, map(present.__getitem__, weakest), strict=True)
     ]
     yield ["class, weakest first", "recall", "precision", "images"], by_class
     if mistakes := found["mistakes"][:MOST_ROWS]:
-        confusions = [[a, b, f"{count:,}"] for a, b, count in found["confusions"][:MOST_ROWS]]
-        yield ["labelled", "model says", "images"], confusions
+        if pairs := found["confusions"][:MOST_ROWS]:
+            yield ["labelled", "model says", "images"], [[a, b, f"{n:,}"] for a, b, n in pairs]
         worst = [[m["path"], m["label"], m["answer"], f"{m['confidence']:.2f}"] for m in mistakes]
         yield ["most confident mistakes", "labelled", "model says", "confidence"], worst
     if found["frames"]:

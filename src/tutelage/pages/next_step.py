@@ -21,11 +21,7 @@ class Step(NamedTuple):
 
 def next_step(summary: Summary, run: Path) -> Step:
     """First what makes the figures true, then what raises them, and else shipping."""
-    student, counts, sizes = (
-        summary["student"],
-        summary["counts"],
-        summary["class_counts"]["held_out"],
-    )
+    student, counts = summary["student"], summary["counts"]
 
     def update(*options: str) -> str:
         return command_for("distill", "--from", run, *options)
@@ -38,11 +34,11 @@ def next_step(summary: Summary, run: Path) -> Step:
     many = max(FEWEST_SUSPECTS, SUSPECT_SHARE * counts["train"])
     if counts["suspects"] >= many or ("estimated_accuracy" in student and counts["suspects"]):
         return review(f"Check the {counts['suspects']:,} labels that look wrong.")
-    if found := wording.shortfall(summary, max(sizes) / sum(sizes)):
+    if found := wording.shortfall(summary, wording.by_guessing(summary)):
         command = update(*found[2]) if found[2] else ""
         words = f"The model does poorly, so {found[1]}."
         return Step(words, command, "#classes", "See the weakest classes")
-    low, high = student["interval"]
+    low, high = student.get("macro_f1_interval", student["interval"])
     if high - low > WIDE_INTERVAL:
         return Step("Add more images, since so few say little. Then update the model.", update())
     recalls = zip(student["recall_intervals"], student["recall"], summary["classes"], strict=True)

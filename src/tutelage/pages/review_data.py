@@ -27,6 +27,7 @@ class Row(NamedTuple):
 class Hints(TypedDict):
     """What the teacher knew beyond the scores file. Images are named by their content."""
 
+    multi_label: bool
     measured: str
     """The split that the student's accuracy is on."""
     worth_labelling: list[str]
@@ -35,7 +36,13 @@ class Hints(TypedDict):
     decoding: dict[str, Any]
 
 
-NO_HINTS: Hints = {"measured": "", "worth_labelling": [], "alike": {}, "decoding": {}}
+NO_HINTS: Hints = {
+    "multi_label": False,
+    "measured": "",
+    "worth_labelling": [],
+    "alike": {},
+    "decoding": {},
+}
 
 
 class Item(TypedDict):
@@ -46,12 +53,14 @@ class Item(TypedDict):
     split: str
     files: int
     given: list[int]
-    """Empty for an unlabelled image, and several for a conflict."""
-    suggested: int | None
+    """With one label an image, several stand for a conflict."""
+    is_labelled: bool
+    suggested: list[int]
     suspicion: float
 
 
 class Review(TypedDict):
+    multi_label: bool
     classes: list[str]
     items: list[Item]
     measured: str
@@ -65,11 +74,12 @@ class Review(TypedDict):
 
 def make_review(rows: Sequence[Row], hints: Hints, earlier: Corrections) -> Review:
     """An image is asked about once, and never after it was corrected."""
-    labels = {label for row in rows for label in (row.label, row.suggested)}
-    labelling = Labelling(
-        (Entry("", "", row.label) for row in rows), {it.suggested for it in rows} - {""}
-    )
-    number = {label: labelling.number(Entry("", "", label)) for label in labels}
+    tagged, suggestions = hints["multi_label"], {row.suggested for row in rows} - {""}
+    names = {tag for it in suggestions for tag in Labelling.tags_in(it)} if tagged else suggestions
+    labelling = Labelling((Entry("", "", row.label) for row in rows), names, tagged)
+    numbers = {
+        label: labelling.numbers(label) for row in rows for label in (row.label, row.suggested)
+    }
     files: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         files[row.content].append(row)
@@ -80,8 +90,9 @@ def make_review(rows: Sequence[Row], hints: Hints, earlier: Corrections) -> Revi
             "name": row.name,
             "split": row.split,
             "files": len(own),
-            "given": sorted({number[it.label] for it in own} - {-1}),
-            "suggested": number[row.suggested] if row.suggested else None,
+            "given": sorted({number for it in own for number in numbers[it.label]}),
+            "is_labelled": any(it.label if tagged else numbers[it.label] for it in own),
+            "suggested": numbers[row.suggested],
             "suspicion": round(row.suspicion, 3),
         }
         for row, own in zip(firsts, files.values(), strict=True)
@@ -97,9 +108,13 @@ def make_review(rows: Sequence[Row], hints: Hints, earlier: Corrections) -> Revi
         return taken
 
     every = range(len(items))
-    conflicts = take(
-        at for at in every if len(items[at]["given"]) > 1 or _lists_several(firsts[at], number)
+    # A label that lists several classes has no number.
+    in_conflict = (
+        at
+        for at in every
+        if items[at]["given"][1:] or (firsts[at].label and not numbers[firsts[at].label])
     )
+    conflicts = [] if tagged else take(in_conflict)
     # Answers about the images that the student is measured on make its figure exact.
     doubted = sorted(
         every, key=lambda at: (firsts[at].split != hints["measured"], -firsts[at].suspicion)
@@ -108,15 +123,18 @@ def make_review(rows: Sequence[Row], hints: Hints, earlier: Corrections) -> Revi
     queues = {
         "Suspects": take(at for at in doubted if firsts[at].is_suspect),
         "Conflicts": conflicts,
-        "Unlabelled": take(at for at in blank if not items[at]["given"]),
+        "Unlabelled": take(at for at in blank if not items[at]["is_labelled"]),
         "Look-alikes": take(places(hints["alike"])),
     }
     typical: list[list[int]] = [[] for _ in labelling.classes]
     for at in sorted(every, key=lambda at: firsts[at].difficulty):
-        own = number[firsts[at].suggested or firsts[at].label]
-        if own >= 0 and not firsts[at].is_suspect and len(typical[own]) < TYPICAL_IMAGES:
-            typical[own].append(at)
+        for own in (
+            () if firsts[at].is_suspect else numbers[firsts[at].suggested or firsts[at].label]
+        ):
+            if len(typical[own]) < TYPICAL_IMAGES:
+                typical[own].append(at)
     return {
+        "multi_label": tagged,
         "classes": labelling.classes,
         "items": items,
         "measured": hints["measured"],
@@ -125,7 +143,3 @@ def make_review(rows: Sequence[Row], hints: Hints, earlier: Corrections) -> Revi
         "alike": {place[key]: places(own) for key, own in hints["alike"].items() if key in place},
         "earlier": as_records(earlier),
     }
-
-
-def _lists_several(row: Row, number: dict[str, int]) -> bool:
-    return bool(row.label) and number[row.label] < 0

@@ -27,7 +27,7 @@ def write_review_page(
     """`draw` gives the image of some content, large or small. `command` serves all the images."""
     queues = {kind: own[: MOST_QUESTIONS[kind]] for kind, own in review["queues"].items()}
     asked, items = {at for own in queues.values() for at in own}, review["items"]
-    shown = {it for at in asked for it in (*items[at]["given"], items[at]["suggested"])}
+    shown = {it for at in asked for it in (*items[at]["given"], *items[at]["suggested"])}
     typical = [own if number in shown else [] for number, own in enumerate(review["typical"])]
     alike = {at: own for at, own in review["alike"].items() if at in asked}
     latest = {it["content"] for it in review["earlier"][-MOST_ANSWERED:]}
@@ -56,4 +56,4 @@ def write_review_page(
 
 def read_hints(file: Path) -> Hints:
     found = HINTS.search(file.read_bytes()) if file.is_file() else None
-    return json.loads(found[1]) if found else NO_HINTS
+    return NO_HINTS | json.loads(found[1]) if found else NO_HINTS

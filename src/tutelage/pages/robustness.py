@@ -57,7 +57,7 @@ def declining_lines(found: Declining, classes: Sequence[str]) -> Iterator[str]:
         line += f", and {percent(found['right'])} of those answers are right"
     yield line + "."
     shares = zip(found["kept_by_class"], classes, strict=True)
-    least, name = min((share, name) for share, name in shares if share is not None)
+    least, name = min(((it, name) for it, name in shares if it is not None), default=(1, ""))
     if least < 1:
         yield f"The class that it answers least is {name!r}, with {percent(least)}."
     line = f"It refuses {found['flat_refused']:.0%} of flat frames"

@@ -1,6 +1,7 @@
 """A run's report.html."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tutelage.pages import plots, wording
 from tutelage.pages.commands import command_for
@@ -19,9 +20,11 @@ LARGEST_MATRIX = 20
 def write_report(run: Run) -> None:
     summary, gallery = run.summary, run.gallery
     history, measure = summary["history"], measure_of(summary)
+    plotted = "mean_average_precision" if summary["multi_label"] else measure
+    teacher: Any = summary["teacher"] if wording.has_a_teacher(summary) else {}
     accuracies = {
         name: [row[key] for row in history]
-        for name, key in (("training", f"train_{measure}"), ("validation", f"val_{measure}"))
+        for name, key in (("training", f"train_{plotted}"), ("validation", f"val_{plotted}"))
         if all(key in row for row in history)
     }
 
@@ -50,15 +53,13 @@ def write_report(run: Run) -> None:
         settings=without_folders(run.settings),
         learning=[
             accuracies
-            and plots.curves(
-                accuracies,
-                measure,
-                summary["teacher"]["accuracy"] if wording.has_a_teacher(summary) else None,
-            ),
+            and plots.curves(accuracies, plotted.replace("_", " "), teacher.get(plotted)),
             plots.curves({"loss": [row["loss"] for row in history]}, "training loss"),
         ],
         changes=_changes(summary, run.settings["loss"]),
-        weakest_first=_weakest_first(summary["student"]["recall"])[:MOST_ROWS],
+        weakest_first=_weakest_first(summary["student"].get("f1", summary["student"]["recall"]))[
+            :MOST_ROWS
+        ],
         mistakes=[row for row in summary["confusions"] if row[0] != row[1]][:MOST_CONFUSIONS],
         matrix=_matrix(summary),
         skipped=gallery["skipped"][:MOST_FILES],
@@ -89,7 +90,7 @@ def _weakest_first(recall: list[float | None]) -> list[int]:
 
 def _matrix(summary: Summary) -> list[list[int]]:
     classes = range(len(summary["classes"]))
-    if len(classes) > LARGEST_MATRIX:
+    if len(classes) > LARGEST_MATRIX or summary["multi_label"]:
         return []
     counts = {(true, answer): count for true, answer, count in summary["confusions"]}
     return [[counts.get((true, answer), 0) for answer in classes] for true in classes]

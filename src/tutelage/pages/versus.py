@@ -11,11 +11,17 @@ MOST_CLASSES = 30
 def _verdict(found: Paired) -> str:
     than = "from" if found["verdict"] == "not distinguishable" else "than"
     low, high = (100 * end for end in found["interval"])
+    figures, what = f"{percent(found['accuracy'])} against {percent(found['old_accuracy'])}", ""
+    if "macro_f1" in found:
+        figures = (
+            f"a macro F1 of {percent(found['macro_f1'])} against {percent(found['old_macro_f1'])}"
+        )
+        what = " of their tags"
     return (
-        f"{found['verdict']} {than} the old one: {percent(found['accuracy'])} against "
-        f"{percent(found['old_accuracy'])} on the same {found['count']:,} images, a change of "
+        f"{found['verdict']} {than} the old one: {figures} on the same "
+        f"{found['count']:,} images, a change of "
         f"{low:+.1f} to {high:+.1f} points. It fixed {found['fixed']:,} and broke "
-        f"{found['broken']:,}."
+        f"{found['broken']:,}{what}."
     )
 
 

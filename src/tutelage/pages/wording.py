@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from tutelage._runtime.progress import some_names
+from tutelage.pages import tag_wording
 from tutelage.pages.numbers import duration, latency, percent, size, with_interval
 from tutelage.pages.robustness import frames_caveat
 from tutelage.runs.summary import Arm, Comparison, Counts, ModelFigures, Summary
@@ -22,8 +23,26 @@ def share_right(figures: Mapping[str, Any]) -> float | None:
     return figures.get("agreement", figures.get("accuracy"))
 
 
+def main_figure(figures: Mapping[str, Any]) -> float | None:
+    return figures.get("macro_f1", share_right(figures))
+
+
+def model_header(summary: Summary, models: Mapping[str, ModelFigures]) -> list[str]:
+    student = models.get("student", {})
+    measure = f"{summary['held_out']} {'macro F1' if summary['multi_label'] else 'accuracy'}"
+    if "agreement" in summary["student"]:
+        measure = "agreement with the teacher" + ", as macro F1" * summary["multi_label"]
+    more = ["estimated, on true labels"] * ("estimated_accuracy" in student)
+    more += ["mean average precision"] * ("mean_average_precision" in student)
+    return ["", measure, *more, "size", "latency"]
+
+
 def model_cells(model: ModelFigures) -> list[str]:
-    cells = [with_interval(share_right(model), model.get("interval"))]
+    cells = [
+        with_interval(main_figure(model), model.get("macro_f1_interval", model.get("interval")))
+    ]
+    if "mean_average_precision" in model:
+        cells.append(percent(model["mean_average_precision"]))
     if "estimated_accuracy" in model:
         cells.append(with_interval(model["estimated_accuracy"], model["estimated_interval"]))
     return [*cells, size(model["bytes"]), latency(model["latency_ms"])]
@@ -46,7 +65,7 @@ def uses_in_words(counts: Counts) -> str:
 
 
 def _best_guess(model: ModelFigures) -> float | None:
-    return model.get("estimated_accuracy", model["accuracy"])
+    return model.get("estimated_accuracy", main_figure(model))
 
 
 def has_a_teacher(summary: Summary) -> bool:
@@ -57,7 +76,9 @@ def has_a_teacher(summary: Summary) -> bool:
 
 
 def headline(summary: Summary) -> str:
-    student, count = summary["student"], sum(summary["class_counts"]["held_out"])
+    student, count = summary["student"], summary["measured"]
+    if summary["multi_label"]:
+        return tag_wording.headline(summary)
     if "agreement" in student:
         share = percent(student["agreement"])
         return f"Your model agrees with a larger one on {share} of {count:,} model-labelled images."
@@ -108,8 +129,10 @@ def caveats(summary: Summary) -> list[str]:
     if "agreement" in student:
         return ["Both may be wrong together. For a true figure, give labelled images as --test."]
     sizes, lines = summary["class_counts"]["held_out"], list(_about_the_measure(summary))
-    share = max(sizes) / sum(sizes)
-    if max(sizes) >= UNEQUAL * min(filter(None, sizes)) or not all(sizes):
+    share, count = by_guessing(summary), summary["measured"]
+    if summary["multi_label"]:
+        lines += tag_wording.caveats(summary)
+    elif max(sizes) >= UNEQUAL * min(filter(None, sizes)) or not all(sizes):
         lines.append(
             f"The classes are unequal. The student's mean recall is {student['mean_recall']:.1%}, "
             "which counts each class the same. "
@@ -123,12 +146,16 @@ def caveats(summary: Summary) -> list[str]:
         if size >= FEWEST_TO_MISS and not recall
     ]:
         lines.append(
-            f"The student finds no held-out image of {some_names(missed)}. Add such images, "
-            "train for longer, or favour rare classes with --balance 1."
+            f"The student finds no held-out image of {some_names(missed)}. Add such images"
+            + (
+                ", or train for longer."
+                if summary["multi_label"]
+                else ", train for longer, or favour rare classes with --balance 1."
+            )
         )
-    if (groups := summary["held_out_groups"]) < 0.9 * sum(sizes):
+    if (groups := summary["held_out_groups"]) < 0.9 * count:
         lines.append(
-            f"The {sum(sizes):,} held-out images form {groups:,} groups of look-alikes, "
+            f"The {count:,} held-out images form {groups:,} groups of look-alikes, "
             "and the intervals allow for that."
             + " So few say little: give more varied images as --test."
             * (groups < FEWEST_GROUPS)
@@ -140,9 +167,17 @@ def caveats(summary: Summary) -> list[str]:
     return lines + _way_up(summary, share)
 
 
+def by_guessing(summary: Summary) -> float:
+    """What the best constant answer scores: the commonest class, or every tag."""
+    sizes, count = summary["class_counts"]["held_out"], summary["measured"]
+    if summary["multi_label"]:
+        return fmean([2 * size / (size + count) for size in sizes if size] or [0])
+    return max(sizes) / count
+
+
 def _about_the_measure(summary: Summary) -> Iterator[str]:
     student, counts = summary["student"], summary["counts"]
-    count = sum(summary["class_counts"]["held_out"])
+    count = summary["measured"]
     if "estimated_accuracy" in student:
         estimate = with_interval(student["estimated_accuracy"], student["estimated_interval"])
         wrong = summary["wrong_held_out_labels"]
@@ -168,7 +203,7 @@ def _about_the_measure(summary: Summary) -> Iterator[str]:
         others = with_interval(student["accuracy_with_copies"], student["interval_with_copies"])
         yield (
             f"The figures leave out {whole - count:,} of the {whole:,} held-out images, which have "
-            f"a near-copy in training. With those, the student scores {others}."
+            f"a near-copy in training. With those, the student's accuracy is {others}."
         )
     if names := summary["measured_on_copies"]:
         yield (
@@ -220,7 +255,8 @@ def _times(ratio: float, above: str, below: str) -> str:
 
 def arm_header(comparison: Comparison) -> list[str]:
     against = f"against {comparison['reference']}"
-    held_out = f"{comparison['held_out']} accuracy, %"
+    measure = comparison.get("measure", "accuracy").replace("_", " ")
+    held_out = f"{comparison['held_out']} {measure}, %"
     return ["arm", held_out, against, "95% interval", "train accuracy, %", "time"]
 
 

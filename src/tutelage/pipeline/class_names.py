@@ -13,6 +13,7 @@ from tutelage._runtime.digests import digest
 from tutelage._runtime.progress import say, some_names
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
+from tutelage.curriculum.arrays import strata_of
 from tutelage.data.hold_out import hold_out
 from tutelage.data.splits import Splits, has_scarce_labels
 from tutelage.errors import UserError
@@ -22,6 +23,7 @@ from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.text_teacher import TextTeacher
 from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan
 from tutelage.recipe.teachers import images_to_name
+from tutelage.tasks.decision import count_classes
 from tutelage.teacher.cached_lessons import spread_lessons_file
 from tutelage.teacher.coverage import worth_labelling
 from tutelage.teacher.head_inputs import standardised
@@ -76,7 +78,9 @@ def with_the_teachers_labels(splits: Splits, lessons: Lessons) -> Splits:
     """On the validation images, if nothing else can be measured on."""
     if len(splits.held_out):
         return splits
-    return replace(splits, labels=np.where(splits.names == "val", lessons.suggested, splits.labels))
+    targets, is_val = splits.targets.copy(), splits.names == "val"
+    targets[is_val] = lessons.suggested.numpy()[is_val]
+    return replace(splits, labels=strata_of(targets), tags=None if splits.tags is None else targets)
 
 
 def _named_lessons_file(
@@ -101,13 +105,14 @@ def _named_lessons_file(
         reason = "do not tell these images apart"
         return _without_names(unread, reason, images, features, splits, world)
     named, device = Named(torch.tensor(rows, dtype=torch.long), fits), world.device
-    while more := world.agree(world.is_first and left_in_doubt(features, splits, named, device)):
+    asks_on = world.is_first and splits.tags is None
+    while more := world.agree(asks_on and left_in_doubt(features, splits, named, device)):
         say(f"The teacher is unsure of {len(more):,} more images, so they are model-labelled too")
         named = named.and_also(more, look_at(more))
     say(f"Model-labelled: {len(named.rows):,} images, from which the teacher labels any others")
     file = spread_lessons_file(features, splits, named, world)
-    found = set(Lessons.load(file).suggested[splits.train].tolist())
-    if absent := [name for number, name in enumerate(images.classes) if number not in found]:
+    found = count_classes(Lessons.load(file).suggested.numpy()[splits.train], len(images.classes))
+    if absent := [name for name, count in zip(images.classes, found, strict=True) if not count]:
         say(f"No image looks like {some_names(absent)}, so the student will not learn that.")
     return file
 
@@ -127,7 +132,7 @@ def _without_names(
     """Lessons from the user's labels alone, if every class has one."""
     classes = len(images.classes)
     problem = f"to the image-text model, {some_names([images.classes[at] for at in unread])}"
-    if not np.isin(np.arange(classes), splits.labels[splits.train]).all():
+    if not count_classes(splits.targets[splits.train], classes).all():
         raise UserError(
             f"--classes: {problem} {reason}. Give --classes a file with a line for each class "
             "that occurs, `NAME: a description in plain English of how it looks`, "

@@ -35,7 +35,8 @@ def findings_of(
     splits, probes = taught.splits, run_probes(asked, student, images, taught, world)
     sizes = len(splits.train), len(images.classes)
     learnt = share_learnt(asked, student, images, splits.train)
-    return Findings(image_side, *sizes, splits.unlabelled_share, taught.lessons, probes, learnt)
+    unlabelled, has_tags = splits.unlabelled_share, splits.tags is not None
+    return Findings(image_side, *sizes, unlabelled, taught.lessons, probes, learnt, has_tags)
 
 
 def decide(

@@ -1,12 +1,13 @@
 """A shipped model's figures on any labelled images."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tutelage.data.classes import label_text
 from tutelage.errors import UserError
 from tutelage.export.limits import Limits
-from tutelage.export.model_file import Answers, ModelFile
+from tutelage.export.model_file import Answers, ModelFile, Outputs
 from tutelage.images.image_set import ImageSet
 from tutelage.pipeline.frames import frame_figures
 from tutelage.pipeline.overlap import Overlap
@@ -14,13 +15,27 @@ from tutelage.runs.confidence import calibration_error
 from tutelage.runs.declining import declining_figures
 from tutelage.runs.statistics import class_figures, confusions_of, share_interval
 from tutelage.runs.summary import Against, Evaluation
-from tutelage.runs.versus import places_of, versus
+from tutelage.runs.tag_statistics import in_columns, tag_figures
+from tutelage.runs.versus import in_other_classes, places_of, versus
+from tutelage.tasks.decision import are_right, count_classes
 
 MOST_MISTAKES = 20
+BY_CLASS = {
+    "precision": "precision",
+    "recall": "recall",
+    "recall_intervals": "recall_interval",
+    "precision_intervals": "precision_interval",
+    "f1": "f1",
+    "average_precision": "average_precision",
+    "thresholds": "threshold",
+}
+"""A model's lists of figures, and the key of each class's own."""
 
 
 def in_the_models_classes(images: ImageSet, classes: list[str]) -> np.ndarray:
-    """Each image's label as a place in `classes`, or -1."""
+    """Each image's label as a place in `classes`, or -1. Tags go into the same columns."""
+    if images.tags is not None:
+        return in_columns(images.tags, places_of(classes, images.classes))
     return np.append(places_of(images.classes, classes), -1)[images.labels]
 
 
@@ -38,15 +53,19 @@ def evaluate_against(new: Tried, old: Tried) -> Against:
     images, rows = new.images, np.flatnonzero(new.images.labels >= 0)
     if len(old.truth) != len(new.truth):
         raise UserError("one of the two models cannot read some of these images")
-    is_right, was_right = (
-        it.model.answers(it.images.views[it.model.side], rows).classes == it.truth[rows]
-        for it in (new, old)
-    )
+    labels = images.targets[rows]
+
+    def answers(model: ModelFile, own: ImageSet) -> np.ndarray:
+        found = model.answers(own.views[model.side], rows).classes
+        return in_other_classes(found, model.classes, labels, images.classes)
+
     is_seen = np.zeros(len(rows), bool)
     for marks in (new.overlap.is_seen, old.overlap.is_seen):
         is_seen |= False if marks is None else marks[rows]
     paths, groups = [images.entries[row].path for row in rows], new.overlap.groups[rows]
-    return versus(is_right, was_right, images.labels[rows], images.classes, groups, paths, is_seen)
+    return versus(
+        answers(*new[:2]), answers(*old[:2]), labels, images.classes, groups, paths, is_seen
+    )
 
 
 def evaluate_images(tried: Tried, limits: Limits, frames: int) -> Evaluation:
@@ -57,48 +76,84 @@ def evaluate_images(tried: Tried, limits: Limits, frames: int) -> Evaluation:
     unknown = {images.classes[at]: int(lacked[at]) for at in np.flatnonzero(lacked)}
     rows, names = np.flatnonzero(truth >= 0), model.classes
     found, truth = model.answers(images.views[model.side], rows), truth[rows]
-    is_right, groups = found.classes == truth, overlap.groups[rows]
+    groups = overlap.groups[rows]
     figures = class_figures(found.classes, truth, groups, len(names))
-    paths = [images.entries[row].path for row in rows]
+    return _in_common(tried, rows, found, found.confidence, limits, frames, strangers) | {
+        "mean_recall": figures["mean_recall"],
+        "calibration_error": calibration_error(found.confidence, found.classes == truth),
+        "classes": _by_class(names, truth, figures),
+        "confusions": [
+            (names[label], names[answer], count)
+            for label, answer, count in confusions_of(found.classes, truth)
+            if label != answer
+        ],
+        "unknown_classes": unknown,
+    }
+
+
+def evaluate_tags(tried: Tried, limits: Limits, frames: int) -> Evaluation:
+    """Tags that the model lacks are left out, and their images count by their other tags."""
+    model, images, truth, overlap = tried
+    rows = np.arange(len(truth))
+    logits = model.logits(images.views[model.side], rows)
+    found, chances = (
+        model.answers_to(Outputs(logits, np.zeros(len(rows)))),
+        model.task.chances(logits),
+    )
+    figures = tag_figures(logits, found.classes, truth, overlap.groups)
+    figures["thresholds"] = model.metadata["thresholds"]
+    sizes = count_classes(images.targets, len(images.classes))
+    lacked = np.flatnonzero(places_of(images.classes, model.classes) < 0)
+    # The many tags that are rightly far from likely would hide any error.
+    at_stake = (chances > 0.1) | ~(chances > 0.1).any()
+    sureness = (np.abs(chances - truth) * (found.classes != truth)).max(1)
+    strangers = _strangers(model, images, rows[:0])
+    return _in_common(tried, rows, found, sureness, limits, frames, strangers) | {
+        "mean_recall": figures["mean_recall"],
+        "macro_f1": figures["macro_f1"],
+        "macro_f1_interval": figures["macro_f1_interval"],
+        "mean_average_precision": figures["mean_average_precision"],
+        "calibration_error": calibration_error(chances[at_stake], truth[at_stake]),
+        "classes": _by_class(model.classes, truth, figures),
+        "confusions": [],
+        "unknown_classes": {images.classes[at]: int(sizes[at]) for at in lacked},
+    }
+
+
+def _by_class(names: list[str], truth: np.ndarray, figures: Any) -> Any:
+    lists = {"count": count_classes(truth, len(names)).tolist()}
+    lists |= {key: figures[own] for own, key in BY_CLASS.items() if own in figures}
+    return {name: {key: own[at] for key, own in lists.items()} for at, name in enumerate(names)}
+
+
+def _in_common(
+    tried: Tried,
+    rows: np.ndarray,
+    found: Answers,
+    sureness: np.ndarray,
+    limits: Limits,
+    frames: int,
+    strangers: Answers | None,
+) -> Any:
+    """The figures that go by whole answers. The mistakes with the most `sureness` are listed."""
+    model, images, truth, overlap = tried
+    truth, groups = truth[rows], overlap.groups[rows]
+    is_right, paths = are_right(found.classes, truth), [images.entries[row].path for row in rows]
     seen = np.zeros(len(rows), bool) if overlap.is_seen is None else overlap.is_seen[rows]
     is_mixed, wrong = 0 < seen.sum() < len(seen), np.flatnonzero(~is_right)
     return {
         "accuracy": float(is_right.mean()),
         "interval": share_interval(is_right, groups),
         "count": len(rows),
-        "mean_recall": figures["mean_recall"],
-        "calibration_error": calibration_error(found.confidence, is_right),
-        "classes": {
-            name: {
-                "count": int(count),
-                "precision": precision,
-                "recall": recall,
-                "recall_interval": interval,
-            }
-            for name, count, precision, recall, interval in zip(
-                names,
-                np.bincount(truth, minlength=len(names)),
-                figures["precision"],
-                figures["recall"],
-                figures["recall_intervals"],
-                strict=True,
-            )
-        },
-        "confusions": [
-            (names[label], names[answer], count)
-            for label, answer, count in confusions_of(found.classes, truth)
-            if label != answer
-        ],
         "mistakes": [
             {
                 "path": paths[at],
-                "label": names[truth[at]],
-                "answer": names[found.classes[at]],
-                "confidence": float(found.confidence[at]),
+                "label": label_text(truth[at], model.classes),
+                "answer": label_text(found.classes[at], model.classes),
+                "confidence": float(sureness[at]),
             }
-            for at in wrong[np.argsort(-found.confidence[wrong])][:MOST_MISTAKES]
+            for at in wrong[np.argsort(-sureness[wrong])][:MOST_MISTAKES]
         ],
-        "unknown_classes": unknown,
         "trained_on": None
         if overlap.is_seen is None
         else [paths[at] for at in np.flatnonzero(seen)],

@@ -50,7 +50,7 @@ def run_experiment(
     began, shared, arms = time.perf_counter(), experiment.shared, experiment.arms
     world, scorers = World(pick_device(shared.device)), [arm.scorer for arm in arms.values()]
     stores = {name: store_of(folder, name) for name in arms}
-    listing = list_data(shared, scorers, world)
+    listing = list_data(resume.with_earlier_task(shared, *stores.values()), scorers, world)
     side = listing.image_side
     try_once = cache(tried_out)  # Most arms share their student.
 
@@ -99,6 +99,7 @@ def run_experiment(
     return {
         "format": FORMAT,
         "held_out": split,
+        "measure": trials[0].job.measure,
         "counts": count_uses(images, taught.splits, taught.lessons),
         "measured": len(watched[split]),
         "measured_suspects": count_suspects(taught.lessons, watched[split]),

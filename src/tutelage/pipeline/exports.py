@@ -26,6 +26,8 @@ from tutelage.pipeline.run_images import RunImages
 from tutelage.pipeline.ship import calibration_rows, checking_rows, facts_of
 from tutelage.runs.folder import Run
 from tutelage.runs.summary import ModelFigures
+from tutelage.tasks.decision import are_right, share_right
+from tutelage.tasks.tag_figures import f1_scores, mean_of_tags
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Original:
     """The float student, and the images on which a conversion is fitted."""
 
     run: Run
-    guard: Guard
+    guard: Guard | None
     model: ModelFile
     """In a scratch folder."""
     images: RunImages
@@ -41,6 +43,8 @@ class Original:
     checks: np.ndarray
 
     def metadata_for(self, file: Path) -> dict[str, Any]:
+        if not self.guard:
+            return self.model.metadata
         limit = matching_limit(self.model, ModelFile(file), self.images.pixels, self.checks)
         return self.model.metadata | {"unfamiliar_above": limit}
 
@@ -53,28 +57,31 @@ def write_checked(
     most_drop: float,
 ) -> tuple[ModelFigures, ModelFigures]:
     """The figures of student.onnx and of `file`. The test split only passes or fails the result."""
-    pixels, truth = images.pixels, images.labels[images.held_out]
+    pixels, truth = images.pixels, images.targets[images.held_out]
 
-    def measure(file: Path) -> ModelFigures:
-        accuracy = float((ModelFile(file).answers(pixels, images.held_out).classes == truth).mean())
-        return {"accuracy": accuracy, "bytes": file.stat().st_size, "latency_ms": latency_ms(file)}
+    def measure(file: Path) -> tuple[ModelFigures, float]:
+        answers = ModelFile(file).answers(pixels, images.held_out).classes
+        figures: ModelFigures = {"accuracy": float(are_right(answers, truth).mean())}
+        if truth.ndim == 2:
+            figures["macro_f1"] = mean_of_tags(f1_scores(answers, truth))
+        figures |= {"bytes": file.stat().st_size, "latency_ms": latency_ms(file)}
+        return figures, share_right(answers, truth)
 
     with tempfile.TemporaryDirectory() as folder, replacing(file) as scratch:
         write(_original(run, images, Path(folder, "float.onnx")), scratch)
-        found = measure(run.onnx), measure(scratch)
-        before, after = (figures["accuracy"] or 0 for figures in found)
+        (exact, before), (converted, after) = measure(run.onnx), measure(scratch)
         if before - after > most_drop + 1e-9:
             raise UserError(
                 f"{file.name} would take this student from {before:.1%} to {after:.1%}, a drop of "
                 f"over {100 * most_drop:g} point, so nothing was written. Export it without "
                 "--int8, or train another --student"
             )
-    return found
+    return exact, converted
 
 
 def _original(run: Run, images: RunImages, file: Path) -> Original:
     shipped, student = ModelFile(run.onnx), read_student(run.weights)
-    guard = guard_of(run, student, images)
+    guard = None if shipped.is_multi_label else guard_of(run, student, images)
     facts = facts_of(run, shipped.classes, shipped.decoding).metadata()
     kept = shipped.metadata.keys() & {"date", "recommended_confidence"}
     facts |= {key: shipped.metadata[key] for key in kept}
@@ -107,7 +114,7 @@ def write_integer_litert(original: Original, file: Path, most_changed: float = 0
         model.answers(original.images.pixels, original.checks).classes
         for model in (original.model, ModelFile(file))
     )
-    if not (is_integer := (changed := (exact != found).mean()) <= most_changed):
+    if not (is_integer := (changed := 1 - share_right(found, exact)) <= most_changed):
         say(
             f"Integer arithmetic would change {changed:.0%} of this student's answers, so only its "
             "weights get 8 bits, and the file takes floats. Other students may bear it."
@@ -120,7 +127,7 @@ def write_integer_litert(original: Original, file: Path, most_changed: float = 0
 def _converted(original: Original) -> bytes:
     say("Converting for LiteRT")
     shipped = Shipped(read_student(original.run.weights), original.guard)
-    return litert.convert(shipped, original.model.side)
+    return litert.convert(shipped, original.model.side, original.model.is_multi_label)
 
 
 def _for_litert(metadata: dict[str, Any], is_integer: bool) -> dict[str, Any]:

@@ -10,19 +10,18 @@ from pathlib import Path
 
 from tutelage._runtime.files import PARTIAL, blaming
 
-UNSURE = "unsure"
 LONGEST_NAME = 200
 """In bytes, which leaves room for a number and a suffix."""
 
 
-def class_folders(classes: Sequence[str]) -> dict[str, str]:
-    """A name that any file system takes for each class, and for "", which stands for none."""
-    folders, taken = {}, set()
-    for name in (*classes, ""):
-        plain = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$', "_", name or UNSURE)
+def class_folders(names: Sequence[str]) -> list[str]:
+    """For each, a name of its own that any file system takes."""
+    folders, taken = [], set()
+    for name in names:
+        plain = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$', "_", name)
         plain += "_" * bool(re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", plain))
-        folders[name] = next(it for it in _numbered(plain) if it.casefold() not in taken)
-        taken.add(folders[name].casefold())
+        folders.append(next(it for it in _numbered(plain) if it.casefold() not in taken))
+        taken.add(folders[-1].casefold())
     return folders
 
 

@@ -19,7 +19,8 @@ from tutelage.pipeline import measure
 from tutelage.pipeline.frames import frame_figures
 from tutelage.pipeline.gallery import make_gallery
 from tutelage.pipeline.judge import Judge, Judged
-from tutelage.pipeline.ship import facts_of, save_student, threshold_for, write_model
+from tutelage.pipeline.ship import facts_of, save_student, save_weights, threshold_for, write_model
+from tutelage.pipeline.ship_tags import calibrate_tags, judge_tags
 from tutelage.pipeline.split import count_uses, paths_of_pairs
 from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import TeacherPlan
@@ -29,7 +30,8 @@ from tutelage.runs.corrections import decisions_of
 from tutelage.runs.folder import Run
 from tutelage.runs.statistics import confusions_of
 from tutelage.runs.summary import FORMAT, Against, Summary
-from tutelage.runs.versus import places_of, versus
+from tutelage.runs.versus import in_other_classes, versus
+from tutelage.tasks.decision import count_classes
 from tutelage.training.loop import Record
 
 
@@ -39,11 +41,17 @@ def ship_student(
     """Write the model and the report's pictures. Return its answers on the held-out images."""
     say("Exporting")
     splits, recipe = taught.splits, job.recipe
-    judge = Judge(splits, job.classes, taught.lessons, images.trusted)
-    scale = save_student(run, student, job, images.classes, judge, world.device)
-    _export(run, images, splits, partial(threshold_for, judge, job.pixels, scale))
-    model = ModelFile(run.onnx)
-    found = judge(splits.held_out, partial(model.logits, job.pixels), scale)
+    if recipe.multi_label:
+        thresholds = calibrate_tags(student, recipe.image_side, images, taught, world.device)
+        save_weights(run, student, recipe, images.classes, thresholds=thresholds)
+        _export(run, images, splits, lambda _: None)
+        found = judge_tags(model := ModelFile(run.onnx), images, taught)
+    else:
+        judge = Judge(splits, job.classes, taught.lessons, images.trusted)
+        scale = save_student(run, student, job, images.classes, judge, world.device)
+        _export(run, images, splits, partial(threshold_for, judge, job.pixels, scale))
+        model = ModelFile(run.onnx)
+        found = judge(splits.held_out, partial(model.logits, job.pixels), scale)
     difficulty = taught.difficulty[recipe.scorer]
     write_json(
         run.gallery_file,
@@ -64,8 +72,11 @@ def summarise(
     world: World,
 ) -> Summary:
     splits, recipe, model = taught.splits, job.recipe, ModelFile(run.onnx)
-    held_out, trained = splits.held_out, splits.labels[splits.train]
-    unseen = splits.labels[held_out[splits.seen_as[held_out] < 0]]
+    held_out = splits.held_out
+    trained, given, unseen = (
+        count_classes(splits.targets[rows], job.classes)
+        for rows in (splits.train, held_out, held_out[splits.seen_as[held_out] < 0])
+    )
     teacher = measure.teacher_figures(recipe.teacher, taught, held_out, found)
     if plan and plan.glancer:
         teacher["glance_model"] = plan.glancer.name
@@ -78,13 +89,15 @@ def summarise(
         "classes": images.classes,
         "counts": count_uses(images, splits, taught.lessons),
         "held_out": splits.held_out_name,
+        "multi_label": recipe.multi_label,
+        "measured": len(held_out),
         "held_out_groups": len(np.unique(splits.groups[held_out])),
         "wrong_held_out_labels": found.truth.expected_wrong,
         "disputed_held_out_labels": 0
         if found.disputed is None
         else int((found.disputed != found.truth.given).sum()),
         "measured_on_copies": [
-            images.classes[at] for at in np.setdiff1d(found.truth.given, unseen)
+            images.classes[at] for at in np.flatnonzero((given > 0) & (unseen == 0))
         ],
         "teacher": teacher,
         "student": {
@@ -93,8 +106,6 @@ def summarise(
             "parameters": measure.count_parameters(student),
             **measure.student_figures(model, job.pixels, splits, found),
         },
-        "confidence": measure.confidence_figures(model, splits, found),
-        "declining": measure.guard_figures(model, splits, found, images.others),
         "frames": frame_figures(model, images, held_out, found.labels, found.answers),
         "steps": record.step,
         "train_images_per_second": recipe.epochs * len(job.rows) / record.seconds,
@@ -104,16 +115,22 @@ def summarise(
         "curriculum": measure.curriculum_trace(recipe, job.plan()),
         "history": record.history,
         "class_counts": {
-            "train": np.bincount(trained[trained >= 0], minlength=job.classes).tolist(),
-            "held_out": np.bincount(found.labels, minlength=job.classes).tolist(),
+            "train": trained.tolist(),
+            "held_out": count_classes(found.labels, job.classes).tolist(),
         },
-        "confusions": confusions_of(found.answers, found.labels),
+        "confusions": [],
         "skipped": images.skipped,
         "duplicates": paths_of_pairs(images, splits.twins),
         "copies": paths_of_pairs(images, splits.seen_as),
         "conflicts": {images.entries[row].path: names for row, names in images.conflicts.items()},
         "deep_range": images.decoding.deep_range,
     }
+    if recipe.multi_label:
+        summary["missing_held_out_tags"] = found.truth.missing
+    else:
+        summary["confidence"] = measure.confidence_figures(model, splits, found)
+        summary["declining"] = measure.guard_figures(model, splits, found, images.others)
+        summary["confusions"] = confusions_of(found.answers, found.labels)
     is_model_labelled = (images.labels[held_out] < 0).any()
     return as_agreement(summary) if is_model_labelled else summary
 
@@ -122,11 +139,10 @@ def against_parent(parent: Run, images: ImageSet, splits: Splits, found: Judged)
     """On the held-out images, which no ancestor was trained on, by the labels as given."""
     old, rows, labels = ModelFile(parent.onnx), splits.held_out, found.truth.given
     theirs = old.answers(images.views[old.side], rows).classes
-    was_right = theirs == places_of(images.classes, old.classes)[labels]
+    theirs = in_other_classes(theirs, old.classes, labels, images.classes)
     short = short_names(images.listed)
     names, none = [short[images.entries[row].path] for row in rows], np.zeros(len(rows), bool)
-    is_right = found.answers == labels
-    return versus(is_right, was_right, labels, images.classes, splits.groups[rows], names, none)
+    return versus(found.answers, theirs, labels, images.classes, splits.groups[rows], names, none)
 
 
 def close_run(run: Run, summary: Summary) -> None:

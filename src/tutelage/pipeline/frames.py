@@ -14,6 +14,7 @@ from tutelage.images.image_set import ImageSet
 from tutelage.images.square import DECODE_AT_LEAST
 from tutelage.runs.statistics import paired_interval
 from tutelage.runs.summary import USUAL_FRAMES, Frames
+from tutelage.tasks.decision import are_right
 
 KINDS = (*FLAWS, "resizing")
 
@@ -42,15 +43,16 @@ def frame_figures(
 
     def answer(some: Sequence[int]) -> np.ndarray:
         frames = np.stack([frame for row in some for frame in variants(row)])
-        logits = [model.outputs(batch).logits for batch in chunks(frames, model.batch_size)]
-        return np.concatenate(logits).argmax(1).reshape(len(some), -1)
+        outputs = map(model.outputs, chunks(frames, model.batch_size))
+        return np.concatenate([model.answers_to(it).classes for it in outputs])
 
     with progress("Trying poor frames", len(by_content)) as advance:
         for some in side_by_side(answer, chunks(rows[by_content], model.batch_size)):
             found.append(some)
-            advance(len(some))
+            advance(len(some) // len(KINDS))
     truth = labels[by_content]
-    clean, flawed = answers[by_content] == truth, truth == np.concatenate(found).T
+    clean = are_right(answers[by_content], truth)
+    flawed = are_right(np.concatenate(found), truth.repeat(len(KINDS), 0)).reshape(len(truth), -1).T
     return {
         "count": len(truth),
         "clean": float(clean.mean()),

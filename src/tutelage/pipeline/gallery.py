@@ -17,6 +17,7 @@ from tutelage.images.image_set import ImageSet
 from tutelage.images.thumbnails import picture, thumbnail
 from tutelage.pipeline.judge import Judged
 from tutelage.runs.summary import Card, Examples, Gallery, MistakeCard, SuspectCard
+from tutelage.tasks.decision import are_right
 from tutelage.teacher.lessons import Lessons
 
 THUMBNAIL_SIDE, PICTURE_SIDE, LAYER_SIDE = 96, 640, 96
@@ -35,6 +36,10 @@ def _small_shape(card: Card) -> tuple[int, int]:
     size = Image.open(io.BytesIO(base64.b64decode(card["webp"]))).size
     width, height = (max(round(LAYER_SIDE * it / max(size)), 1) for it in size)
     return width, height
+
+
+def _numbers(label: np.ndarray) -> int | list[int]:
+    return np.flatnonzero(label).tolist() if label.ndim else int(label)
 
 
 def make_gallery(
@@ -61,7 +66,8 @@ def make_gallery(
             return card(row)
         return {"name": names[row], "webp": picture(image, side)}
 
-    scored = splits.train[(labels[splits.train] >= 0) & ~np.isnan(difficulty[splits.train])]
+    has_a_class = (labels >= 0) & (labels < len(images.classes))
+    scored = splits.train[(has_a_class & ~np.isnan(difficulty))[splits.train]]
     ranked = scored[np.lexsort((difficulty[scored], labels[scored]))]
     by_class = np.split(ranked, np.flatnonzero(np.diff(labels[ranked])) + 1)
     examples: list[Examples] = [
@@ -79,14 +85,16 @@ def make_gallery(
         suspects = [
             {
                 **whole(row, 2 * THUMBNAIL_SIDE),
-                "given": int(labels[row]),
-                "suggested": int(lessons.suggested[row]),
+                "given": _numbers(splits.targets[row]),
+                "suggested": _numbers(lessons.suggested[row].numpy()),
                 "suspicion": float(lessons.suspicion[row]),
             }
             for row in worst[lessons.suspect[worst]].tolist()
         ]
-    truth = found.labels
-
+    truth, confidence, worst_tags = found.labels, found.confidence, None
+    if model.is_multi_label:
+        gaps = np.abs(model.task.chances(found.logits) - truth) * (found.answers != truth)
+        confidence, worst_tags = gaps.max(1), gaps.argmax(1)
     is_suspect = lessons.suspect.numpy()[splits.held_out] if lessons else np.zeros(len(truth), bool)
 
     def answered(marks: np.ndarray, scores: np.ndarray, heated: int = 0) -> list[MistakeCard]:
@@ -97,16 +105,18 @@ def make_gallery(
             row = splits.held_out[at]
             one: MistakeCard = {
                 **whole(row, PICTURE_SIDE),
-                "label": int(truth[at]),
-                "answer": int(found.answers[at]),
-                "confidence": float(found.confidence[at]),
+                "label": _numbers(truth[at]),
+                "answer": _numbers(found.answers[at]),
+                "confidence": float(confidence[at]),
             }
-            if truth[at] != found.truth.given[at]:
+            if worst_tags is not None:
+                one["tag"] = int(worst_tags[at])
+            elif truth[at] != found.truth.given[at]:
                 one["given"] = int(found.truth.given[at])
             if lessons and is_suspect[at]:
-                one["suggested"] = int(lessons.suggested[row])
+                one["suggested"] = _numbers(lessons.suggested[row].numpy())
             if len(cards) < heated:
-                heat = heat_of(model, pixels[np.array([row])][0])
+                heat = heat_of(model, pixels[np.array([row])][0], one.get("tag"))
                 one["heat"] = picture(heat_layer(heat, _small_shape(one)), LAYER_SIDE)
             cards.append(one)
         return cards
@@ -117,8 +127,10 @@ def make_gallery(
     return {
         "examples": examples,
         "suspects": suspects,
-        "mistakes": answered(found.answers != truth, found.confidence, MOST_HEAT_MAPS),
-        "refused": answered(found.unfamiliarity > model.unfamiliar_above, found.unfamiliarity),
+        "mistakes": answered(~are_right(found.answers, truth), confidence, MOST_HEAT_MAPS),
+        "refused": answered(found.unfamiliarity > limit, found.unfamiliarity)
+        if (limit := model.unfamiliar_above)
+        else [],
         "skipped": [(short[path], why) for path, why in images.skipped.items()][:MOST_FILES],
         "duplicates": pairs(splits.twins),
         "copies": pairs(splits.seen_as),

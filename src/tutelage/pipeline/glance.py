@@ -100,7 +100,7 @@ class GlanceFirst(TeacherPlan):
     ) -> Lead | None:
         seen = look(self.teacher, images, world, sample)[FEATURES]
         features = standardised(seen, np.arange(len(sample))), glanced.features[sample]
-        labels, groups = splits.labels[sample], splits.groups[sample]
+        labels, groups = splits.targets[sample], splits.groups[sample]
         return world.agree(
             world.is_first and measure_lead(*features, labels, groups, len(images.classes))
         )

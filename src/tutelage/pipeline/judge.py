@@ -9,19 +9,38 @@ from scipy.special import softmax
 
 from tutelage._runtime.blocks import blocks
 from tutelage.data.splits import Splits
+from tutelage.tasks.decision import are_right
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.noise_rate import NoiseRate
 from tutelage.teacher.true_labels import Clues, TrueLabels, infer_true_labels
 
 
+class GivenTags(NamedTuple):
+    """In the place of `TrueLabels`, where a sample has several."""
+
+    given: np.ndarray
+    missing: float = 0.0
+    """The share of the true tags that they are estimated to lack."""
+    expected_wrong: int = 0
+
+    def chances_of(self, answers: np.ndarray) -> np.ndarray:
+        return are_right(answers, self.given).astype(float)
+
+    def likeliest(self, _: np.ndarray) -> np.ndarray:
+        return self.given
+
+
 class Judged(NamedTuple):
     answers: np.ndarray
     confidence: np.ndarray
-    truth: TrueLabels
+    truth: Any
+    """`TrueLabels` or `GivenTags`."""
     disputed: np.ndarray | None = None
     """The labels with the teacher's suggestions, if many are suspect and yet may all be right."""
     unfamiliarity: Any = None
     """For each image, if the logits were a shipped model's."""
+    logits: Any = None
+    """Only with tags, which are few enough to keep."""
 
     @property
     def right(self) -> np.ndarray:

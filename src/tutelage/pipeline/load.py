@@ -47,6 +47,7 @@ class Listing:
     """Of the classes that --classes names."""
     image_side: int
     """The images' typical size."""
+    multi_label: bool | None
 
 
 class Loaded(NamedTuple):
@@ -56,13 +57,12 @@ class Loaded(NamedTuple):
 
 
 def list_data(asked: Settings, scorers: Collection[str], world: World) -> Listing:
-    entries = list_entries(asked, with_difficulty="column" in scorers)
+    entries, multi_label = list_entries(asked, with_difficulty="column" in scorers)
     entries, corrections = apply_corrections(entries, asked, world)
     side = typical_side([entry.file for entry in entries if entry.split != "test"])
     descriptions = read_class_names(asked.classes)
-    return Listing(
-        entries, corrections, Labelling(entries, descriptions).classes, descriptions, side
-    )
+    classes = Labelling(entries, descriptions, bool(multi_label)).classes
+    return Listing(entries, corrections, classes, descriptions, side, multi_label)
 
 
 def tried_out(student: StudentChoice, start_size: int | None) -> StudentChoice:
@@ -96,7 +96,11 @@ def load(
     sides += [old.side] if old else []
     # At another scale, the earlier run's images would not be known again.
     decoding = old.decoding if old and old.decoding.deep_range else None
-    images = load_images(listing.entries, sides, world, decoding, listing.descriptions)
+    images = load_images(
+        listing.entries, sides, world, decoding, listing.descriptions, listing.multi_label
+    )
+    if images.tags is not None and asked.balance:
+        raise UserError("--balance is for one label an image; each tag gets its own threshold")
     if parent:
         images = with_parent(images, parent)
     if asked.others and students:
@@ -129,7 +133,7 @@ def _plan_teachers(
     has_unlabelled = any(entry.split == "train" and not entry.label for entry in listing.entries)
     if not (listing.descriptions and has_unlabelled):
         return TeacherPlan(teacher_name(asked), teacher)
-    named = Labelling(listing.entries, listing.descriptions).named
+    named = Labelling(listing.entries, listing.descriptions, bool(listing.multi_label)).named
     words = [
         listing.descriptions.get(named.get(number, ""), name)
         for number, name in enumerate(listing.classes)

@@ -41,6 +41,9 @@ from tutelage.runs.summary import (
     ModelFigures,
     TeacherFigures,
 )
+from tutelage.runs.tag_statistics import tag_figures
+from tutelage.tasks.decision import are_right
+from tutelage.tasks.tag_figures import best_thresholds
 from tutelage.teacher.review import predicted
 from tutelage.teacher.true_labels import TrueLabels
 
@@ -52,11 +55,17 @@ def student_figures(
 ) -> ModelFigures:
     """Those of its ONNX file, which is what users ship."""
     groups = splits.groups[splits.held_out]
-    figures = _figures(found.answers, found, groups, len(model.classes))
+    if model.is_multi_label:
+        figures = tag_figures(
+            found.logits, found.answers, found.labels, groups, found.truth.missing
+        )
+        figures["thresholds"] = model.metadata["thresholds"]
+    else:
+        figures = _figures(found.answers, found, groups, len(model.classes))
     if len(copies := np.setdiff1d(splits.held_out_with_copies, splits.held_out)):
-        answers = np.append(found.answers, model.answers(pixels, copies).classes)
+        answers = np.concatenate([found.answers, model.answers(pixels, copies).classes])
         rows = np.append(splits.held_out, copies)
-        is_right = answers == splits.labels[rows]
+        is_right = are_right(answers, splits.targets[rows])
         figures["accuracy_with_copies"] = float(is_right.mean())
         figures["interval_with_copies"] = share_interval(is_right, splits.groups[rows])
     return figures | {"bytes": model.file.stat().st_size, "latency_ms": latency_ms(model.file)}
@@ -89,16 +98,26 @@ def teacher_figures(
     """On some rows, by the labels that a `student` was judged by there, or else the given ones."""
     if not (taught.fitted and teacher.side):
         return {"name": "none", "accuracy": None}
-    lessons, given = taught.fitted.lessons, taught.splits.labels[rows]
-    answers, groups = predicted(lessons.logits).numpy()[rows], taught.splits.groups[rows]
-    judged = student or Judged(answers, np.ones(len(rows)), TrueLabels.as_given(given))
+    lessons, given = taught.fitted.lessons, taught.splits.targets[rows]
+    groups = taught.splits.groups[rows]
+    if given.ndim == 2:
+        logits, chances = lessons.logits.numpy()[rows], lessons.logits.sigmoid().numpy()
+        trained = chances[taught.splits.train]
+        answers = chances[rows] >= best_thresholds(trained, trained)
+        figures = tag_figures(
+            logits, answers, given, groups, student.truth.missing if student else 0
+        )
+    else:
+        answers = predicted(lessons.logits).numpy()[rows]
+        judged = student or Judged(answers, np.ones(len(rows)), TrueLabels.as_given(given))
+        figures = _figures(answers, judged, groups, lessons.logits.shape[1])
     glance: TeacherFigures = {}
     if teacher.glance_side:
         glance = {"glance_size": teacher.glance_side, "close_looks": taught.fitted.close_looks or 0}
     return glance | {
         "name": Path(teacher.name).name,
         "image_size": teacher.side,
-        **_figures(answers, judged, groups, lessons.logits.shape[1]),
+        **figures,
         "out_of_fold_accuracy": lessons.accuracy,
         "near_chance": lessons.near_chance,
         "label_noise": lessons.noise,

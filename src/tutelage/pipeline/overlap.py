@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tutelage._runtime.progress import say
+from tutelage.curriculum.arrays import strata_of
 from tutelage.data.groups import connected, copy_groups, first_of_each, pairs_within
 from tutelage.data.hold_out import loosened
 from tutelage.data.splits import Splits
@@ -32,7 +33,8 @@ def find_overlap(
     images: ImageSet, labels: np.ndarray, model: ModelFile, run: Run | None
 ) -> Overlap:
     """The run's own images are taken as the run took them, so that both give one interval."""
-    stored = run and splits_of(run, model)
+    stored, targets = run and splits_of(run, model), labels
+    labels = strata_of(targets)
     if not (run and stored):
         return Overlap(_own_groups(images), None)
     digests, splits = stored
@@ -48,7 +50,7 @@ def find_overlap(
         pairs.append(found[is_new[found].any(1)])
         is_seen[is_new] |= _have_copies(images, labels, np.flatnonzero(is_new), run, model, stored)
     counted = sorted(it for it in zip(images.digests, labels.tolist(), strict=True) if it[1] >= 0)
-    is_the_hold_out = any(
+    is_the_hold_out = targets.ndim == 1 and any(
         counted == sorted((digests[row], int(splits.labels[row])) for row in own)
         for own in (splits.held_out, splits.held_out_with_copies)
     )

@@ -10,6 +10,7 @@ from torch import Tensor
 from tutelage._runtime.batching import chunks
 from tutelage._runtime.devices import evaluating, image_layout, send
 from tutelage._runtime.ranks import World
+from tutelage.curriculum.arrays import strata_of
 from tutelage.curriculum.ordering import from_every_class
 from tutelage.data.groups import first_of_each
 from tutelage.data.hold_out import FOLDS
@@ -95,7 +96,8 @@ def run_probes(
     asked: Settings, student: StudentChoice, images: ImageSet, taught: Taught, world: World
 ) -> Probes:
     splits, lessons, fitted = taught.splits, taught.lessons, taught.fitted
-    labels = lessons.suggested.numpy() if lessons else splits.labels
+    # With tags, the trials go by each image's rarest one.
+    labels = strata_of(lessons.suggested if lessons else splits.targets)
     train, changes = splits.train[labels[splits.train] >= 0], _open_changes(asked, student)
     found = Probes(lead=fitted.lead, teacher_looked=fitted.close_looks != 0) if fitted else Probes()
     lost: dict[str, int | None] = {}
@@ -108,7 +110,9 @@ def run_probes(
     for name in _in_use(changes, found.steadiness):
         if lost.get(name) is None:
             lost[name] = class_lost_by(pixels, things, labels, REORIENTATIONS[name])
-    confusing = {name: images.classes[at] for name, at in lost.items() if at is not None}
+    confusing = {
+        name: [*images.classes, "no tag"][at] for name, at in lost.items() if at is not None
+    }
     return replace(found, confusing=confusing)
 
 
@@ -121,7 +125,7 @@ def _bench(
     world: World,
 ) -> Bench | None:
     """None if no class is large enough to hold out."""
-    classes = len(images.classes)
+    classes = len(images.classes) + (images.tags is not None)
     each = _copies_per_class(classes)
     rows = np.union1d(from_every_class(train, labels, IMAGES), _evenly(train, labels, each))
     if ((folds := assign_folds(labels[rows], groups[rows])) < 0).all():
@@ -148,9 +152,9 @@ def _on_the_bench(
         known = taught.splits.labels[bench.rows] >= 0
         rows, splits = bench.rows[known], taught.splits
         both = taught.fitted.lessons.features[rows], features[known]
-        found = replace(
-            found, lead=measure_lead(*both, splits.labels[rows], splits.groups[rows], bench.classes)
-        )
+        classes = taught.fitted.lessons.logits.shape[1]
+        lead = measure_lead(*both, splits.targets[rows], splits.groups[rows], classes)
+        found = replace(found, lead=lead)
     if is_near_chance(logits[judged].argmax(1), labels[judged]):
         return found, {}
     steadiness = {
@@ -158,7 +162,8 @@ def _on_the_bench(
         for name, after in zip(weighed, changed, strict=True)
     }
     sizes = torch.from_numpy(every_label).bincount(minlength=bench.classes)
-    balance = affordable_balance(logits, sizes) if asked.balance is None else 0
+    is_open = asked.balance is None and taught.splits.tags is None
+    balance = affordable_balance(logits, sizes) if is_open else 0
     lost = _lost_classes(bench, judged, {it: changes[it] for it in _in_use(changes, steadiness)})
     return replace(found, steadiness=steadiness, balance=balance), lost
 

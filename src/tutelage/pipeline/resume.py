@@ -22,6 +22,7 @@ from tutelage.runs.folder import IMAGES, NAMING, OTHERS, PARENT, TEACHER, Run
 from tutelage.runs.migrations.pixels import as_first_read
 from tutelage.runs.migrations.splits import recovered_splits
 from tutelage.runs.ownership import require_same_inputs
+from tutelage.settings.settings import Settings
 
 
 def fingerprints(images: ImageSet, plan: TeacherPlan | None) -> dict[str, str]:
@@ -36,6 +37,14 @@ def fingerprints(images: ImageSet, plan: TeacherPlan | None) -> dict[str, str]:
 
 def earlier_teacher(*runs: Run) -> TeacherChoice | None:
     return next((networks_of(run.settings)[1] for run in runs if run.config.exists()), None)
+
+
+def with_earlier_task(asked: Settings, *runs: Run) -> Settings:
+    """Work that goes on is not asked again whether its data is multi-label."""
+    stored = (run.settings["multi_label"] for run in runs if run.config.exists())
+    if asked.multi_label is not None or (multi_label := next(stored, None)) is None:
+        return asked
+    return asked.model_copy(update={"multi_label": multi_label})
 
 
 def as_the_run_read_them(

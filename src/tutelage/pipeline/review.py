@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tutelage.data.catalogue import short_names
+from tutelage.data.classes import label_text
 from tutelage.data.corrections import Corrections
 from tutelage.data.groups import first_of_each
 from tutelage.data.splits import Splits
@@ -63,7 +64,7 @@ def write_review(
 
 
 def _rows(images: ImageSet, splits: Splits, lessons: Lessons) -> list[Row]:
-    short, suggested = short_names(images.listed), lessons.suggested.tolist()
+    short, suggested = short_names(images.listed), lessons.suggested.numpy()
     columns = (it.tolist() for it in (lessons.suspicion, lessons.suspect, lessons.difficulty))
     return [
         Row(
@@ -71,7 +72,9 @@ def _rows(images: ImageSet, splits: Splits, lessons: Lessons) -> list[Row]:
             short[entry.path],
             str(splits.names[row]),
             entry.label,
-            "" if lessons.near_chance and not entry.label else images.classes[suggested[row]],
+            ""
+            if lessons.near_chance and not entry.label
+            else label_text(suggested[row], images.classes),
             *judged,
         )
         for row, (entry, *judged) in enumerate(zip(images.entries, *columns, strict=True))
@@ -83,12 +86,15 @@ def _hints(images: ImageSet, splits: Splits, lessons: Lessons) -> Hints:
     typical = worth_labelling(
         lessons.features, train[~is_known], train[is_known], MOST_QUESTIONS["Unlabelled"]
     )
+    kinds = np.unique(images.targets, axis=0, return_inverse=True)[1].reshape(-1)
+    kinds[images.labels < 0] = -1
     return {
+        "multi_label": images.tags is not None,
         "measured": splits.held_out_name,
         "worth_labelling": [images.contents[row].hex() for row in typical],
         "alike": {
             images.contents[row].hex(): [images.contents[it].hex() for it in others]
-            for row, others in _unlike_their_groups(images.labels, splits.groups, lessons)
+            for row, others in _unlike_their_groups(kinds, splits.groups, lessons)
         },
         "decoding": asdict(images.decoding),
     }

@@ -10,7 +10,6 @@ from tutelage.data.corrections import Correction, as_records
 from tutelage.errors import UserError
 from tutelage.export.heat import heat_of
 from tutelage.export.limits import Limits
-from tutelage.export.model_file import softmax
 from tutelage.images.heat_picture import with_heat
 from tutelage.images.samples import picture_of
 from tutelage.images.square import to_square
@@ -97,9 +96,11 @@ def make_app(reviewing: Reviewing, token: str) -> flask.Flask:
         model = open_model(run)[0] if has_model else flask.abort(404)
         whole = picture_of(flask.request.get_data(), model.decoding)
         logits, scores = model.outputs((square := to_square(whole, model.side))[None])
-        chances = softmax(logits)[0]
+        chances = model.task.chances(logits)[0]
+        tags = [model.classes[at] for at in model.task.chosen(chances)]
         return {
             "guesses": [[model.classes[at], float(chances[at])] for at in (-chances).argsort()[:3]],
+            "tags": tags if model.is_multi_label else None,
             "reason": Limits.advised(model).reason(chances.max(), scores[0]),
             "picture": picture(whole, 640),
             "heat": picture(with_heat(whole, heat_of(model, square)), 640),

@@ -15,10 +15,11 @@ from tutelage.data.tables.columns import TRUTHS
 from tutelage.data.tables.formats import read_table
 from tutelage.data.tables.locator import Locator
 from tutelage.data.tables.table import Table
+from tutelage.data.tags import is_plainly_tagged
 from tutelage.errors import UserError
 from tutelage.images.colour import Decoding
 from tutelage.images.decode import load_image
-from tutelage.pages.review_data import Row, make_review
+from tutelage.pages.review_data import NO_HINTS, Row, make_review
 from tutelage.pages.review_page import read_hints
 from tutelage.runs.corrections import decisions_of, is_table, used_by
 from tutelage.runs.folder import Run
@@ -40,6 +41,12 @@ class Reviewing:
         rows, self._paths = _rows(table)
         hints, self._in_scores = read_hints(self.run.review), corrections_in(table, False) or {}
         self._earlier = (used_by(self.run) if self.is_a_run else {}) | self._in_scores
+        if hints is NO_HINTS:  # The page that was written beside the scores is gone.
+            entries = [Entry(row.name, "", row.label) for row in rows]
+            is_tagged = (
+                self.run.settings["multi_label"] if self.is_a_run else is_plainly_tagged(entries)
+            )
+            hints = hints | {"multi_label": is_tagged}
         self.review = make_review(rows, hints, self._earlier)
         self._decoding, self._locator = Decoding.of(hints["decoding"]), Locator(self.scores, None)
         if self.run.model_facts.exists() and self.is_a_run:

@@ -8,6 +8,7 @@ import torch
 
 from tutelage._runtime.progress import quiet
 from tutelage._runtime.ranks import World
+from tutelage.curriculum.arrays import strata_of
 from tutelage.data.catalogue import list_entries
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
@@ -28,10 +29,14 @@ class RunImages:
     """Rows of `pixels`, with the labels and uses that they had in the run."""
 
     pixels: Pixels
-    labels: np.ndarray
+    targets: np.ndarray
     train: np.ndarray
     val: np.ndarray
     held_out: np.ndarray
+
+    @property
+    def labels(self) -> np.ndarray:
+        return strata_of(self.targets)
 
 
 def find_run_images(run: Run, moved: str | Path | None, model: ModelFile) -> RunImages:
@@ -43,9 +48,9 @@ def find_run_images(run: Run, moved: str | Path | None, model: ModelFile) -> Run
     if (held_out < 0).any() or (train < 0).all():
         gone = f"{(held_out < 0).sum():,} held-out and {(train < 0).sum():,} training images"
         raise UserError(f"the data lacks {gone} of this run: {WAY_OUT}")
-    labels = np.full(len(images.digests), -1)
+    labels = np.full((len(images.digests), *splits.targets.shape[1:]), -1, splits.targets.dtype)
     for rows in (splits.train, splits.val, splits.held_out):
-        labels[now[rows][now[rows] >= 0]] = splits.labels[rows][now[rows] >= 0]
+        labels[now[rows][now[rows] >= 0]] = splits.targets[rows][now[rows] >= 0]
     return RunImages(images.views[model.side], labels, train[train >= 0], val[val >= 0], held_out)
 
 
@@ -66,13 +71,12 @@ def splits_of(run: Run, model: ModelFile) -> tuple[list[bytes], Splits] | None:
 def load_run_images(run: Run, moved: str | Path | None, model: ModelFile) -> ImageSet:
     problems = []
     for reading in readings_of(run.settings | ({"data": moved} if moved else {})):
-        settings = parse_settings(reading)
+        settings = parse_settings(reading | {"multi_label": model.is_multi_label})
         try:
             with quiet():
-                entries = list_entries(settings, with_difficulty=settings.scorer == "column")
-                return load_images(
-                    entries, [model.side], World(torch.device("cpu")), model.decoding
-                )
+                entries = list_entries(settings, settings.scorer == "column").entries
+                cpu, tagged = World(torch.device("cpu")), model.is_multi_label
+                return load_images(entries, [model.side], cpu, model.decoding, multi_label=tagged)
         except UserError as error:
             problems.append(error)
     raise UserError(f"{WAY_OUT}. {problems[0]}")

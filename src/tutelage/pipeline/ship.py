@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 
 from tutelage._runtime.digests import digest
 from tutelage._runtime.files import replacing, write_json
-from tutelage._runtime.tensor_file import write_tensors
+from tutelage._runtime.tensor_file import read_tensors, write_tensors
 from tutelage.curriculum.ordering import from_every_class
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
@@ -33,6 +34,7 @@ from tutelage.pipeline.guarding import (
 from tutelage.pipeline.judge import Judge
 from tutelage.pipeline.run_images import RunImages
 from tutelage.pipeline.train import TrainingJob
+from tutelage.recipe.recipe import Recipe
 from tutelage.runs.confidence import recommended_threshold
 from tutelage.runs.folder import Run
 
@@ -50,7 +52,7 @@ def save_student(
     device: torch.device,
 ) -> float:
     """Calibrate it, learn what is familiar to it and write it. Return its logits' new scale."""
-    recipe, rows, scale, val = job.recipe, validation_sample(judge.splits), 1.0, None
+    rows, scale, val = validation_sample(judge.splits), 1.0, None
     if len(rows):
         seen, classifier = see(student, job.pixels, rows, device), student.cpu().classifier
         logits = classifier(seen.features).detach().numpy()
@@ -60,10 +62,16 @@ def save_student(
         things = len(np.unique(judge.splits.groups[rows]))
         val = Ordinary(seen, torch.from_numpy(found.labels), things)
     guard = guard_for(student, job.pixels, job.rows, job.taught_labels, val, job.others, device)
-    facts = {"student": recipe.student, "classes": classes, "image_size": recipe.image_side}
     save_guard(run, guard)
-    write_tensors(run.weights, student.state_dict(), facts)
+    save_weights(run, student, job.recipe, classes)
     return scale
+
+
+def save_weights(
+    run: Run, student: Student, recipe: Recipe, classes: list[str], **more: Any
+) -> None:
+    facts = {"student": recipe.student, "classes": classes, "image_size": recipe.image_side}
+    write_tensors(run.weights, student.state_dict(), facts | more)
 
 
 def facts_of(run: Run, classes: list[str], decoding: Decoding) -> ModelFacts:
@@ -76,6 +84,7 @@ def facts_of(run: Run, classes: list[str], decoding: Decoding) -> ModelFacts:
         base_weights(settings["student"]),
         digest(run.weights.read_bytes()).hex()[:16],
         trained.date().isoformat(),
+        read_tensors(run.weights)[1].get("thresholds"),
     )
 
 
@@ -110,16 +119,20 @@ def write_model(
 ) -> None:
     """student.onnx from the saved weights, within the run's size budget, and student.json."""
     train, val, student = splits.train, validation_sample(splits), read_student(run.weights)
-    guard = guard_of(run, student, RunImages(pixels, splits.labels, train, val, splits.held_out))
-    save_guard(run, guard)
+    images = RunImages(pixels, splits.labels, train, val, splits.held_out)
+    if guard := None if facts.thresholds else guard_of(run, student, images):
+        save_guard(run, guard)
     budget, metadata = run.settings.get("max_size"), facts.metadata()
     with replacing(run.onnx) as scratch:
         export_onnx(Shipped(student, guard), metadata, pixels[train[:EXPORT_CHECK_IMAGES]], scratch)
         if budget and scratch.stat().st_size + THRESHOLDS_BYTES > budget:
             exact = ModelFile(scratch)
             compress(scratch, scratch, pixels[calibration_rows(train, splits.labels)])
-            limit = matching_limit(exact, ModelFile(scratch), pixels, checking_rows(train, val))
-            metadata["unfamiliar_above"] = limit
+            if guard:
+                rows = checking_rows(train, val)
+                metadata["unfamiliar_above"] = matching_limit(
+                    exact, ModelFile(scratch), pixels, rows
+                )
         metadata["recommended_confidence"] = recommend(ModelFile(scratch))
         set_metadata(scratch, metadata)
         if budget and scratch.stat().st_size > budget:

@@ -1,5 +1,7 @@
 """Decides what each image is used for, and says so."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tutelage._runtime.progress import say, say_cases
@@ -18,12 +20,13 @@ from tutelage.teacher.lessons import Lessons
 
 def split_by_copies(images: ImageSet, val_share: float | None) -> Splits:
     """By identical pixels alone, which is quick."""
-    groups = Groups.of_identical(images.digests)
-    return make_splits(images.given_splits, images.labels, groups, val_share, _uses(images))
+    return _split(images, Groups.of_identical(images.digests), val_share)
 
 
-def _uses(images: ImageSet) -> np.ndarray | None:
-    return images.parent.uses if images.parent else None
+def _split(images: ImageSet, groups: Groups, val_share: float | None) -> Splits:
+    uses = images.parent.uses if images.parent else None
+    splits = make_splits(images.given_splits, images.labels, groups, val_share, uses)
+    return replace(splits, tags=images.tags)
 
 
 def split_by_look_alikes(
@@ -31,14 +34,18 @@ def split_by_look_alikes(
 ) -> Splits:
     given, labels = images.given_splits, images.labels
     has_test = ((given == "test") & (labels >= 0)).any()
-    if val_share is None and has_test and has_scarce_labels(labels[given == "train"]):
+    # Tags always need validation images, for their thresholds.
+    can_spare_them = images.tags is None and has_test
+    if val_share is None and can_spare_them and has_scarce_labels(labels[given == "train"]):
         val_share = 0
     groups = world.agree(world.is_first and group_images(images, features, by_student))
-    return make_splits(given, labels, groups, val_share, _uses(images))
+    return _split(images, groups, val_share)
 
 
 def require_usable(images: ImageSet, splits: Splits, trains_students: bool) -> None:
-    require_training_images(images.classes, images.labels[splits.train].tolist())
+    trained = images.targets[splits.train]
+    numbers = trained if images.tags is None else np.flatnonzero((trained > 0).any(0))
+    require_training_images(images.classes, numbers.tolist())
     require_a_measure(splits, trains_students)
 
 

@@ -73,7 +73,7 @@ def teach_images(
         else:
             require_usable(images, splits, bool(students))
     else:  # Stored splits may hold the teacher's labels for their validation images.
-        splits = replace(splits, labels=images.labels)
+        splits = replace(splits, labels=images.labels, tags=images.tags)
     fitted = plan.fit(images, outputs, splits, world) if plan else None
     lessons = fitted.lessons if fitted else None
     if lessons and isinstance(plan, ByNames):

@@ -87,7 +87,7 @@ class TeacherPlan:
         further = {name: it for name, it in offered.items() if it is not None}
         head = HeadChoice.by_names(
             "auto" if self.teacher.is_users_own else "fit",
-            images.labels,
+            images.targets,
             images.classes,
             self.teacher.class_names,
         )
@@ -98,8 +98,13 @@ class TeacherPlan:
         lessons = fitted.lessons
         if self.name in SELF_TAUGHT:
             lessons = replace(lessons, unseen_accuracy=None)
-        if lessons.accuracy is not None:
-            who = "Untrained student" if fitted.close_looks == 0 else "Teacher"
+        who = "Untrained student" if fitted.close_looks == 0 else "Teacher"
+        if lessons.mean_average_precision is not None:
+            say(
+                f"{who}: without seeing their tags, it ranks the training images with a mean "
+                f"average precision of {lessons.mean_average_precision:.1%}"
+            )
+        elif lessons.accuracy is not None:
             say(
                 f"{who}: without seeing their labels, it gives {lessons.accuracy:.1%} of the "
                 "training images the label that they have"

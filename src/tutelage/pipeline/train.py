@@ -29,7 +29,7 @@ from tutelage.recipe.recipe import Recipe
 from tutelage.runs.folder import Run
 from tutelage.teacher.lessons import Lessons
 from tutelage.training.loop import Record, Trainer
-from tutelage.training.objective import Targets, taught_classes
+from tutelage.training.objective import Targets, taught_classes, taught_targets
 from tutelage.training.optimizers import Optimizers
 from tutelage.training.planning import make_plan
 from tutelage.training.projection import ProjectedStudent
@@ -62,6 +62,11 @@ class TrainingJob:
     start: Path | None = None
     """The weights of a warm start."""
 
+    @property
+    def measure(self) -> str:
+        """What a comparison goes by. Tags have no thresholds yet."""
+        return "mean_average_precision" if self.recipe.multi_label else "accuracy"
+
     def plan(self) -> Plan:
         recipe, labels = self.recipe, self.labels[self.rows]
         return make_plan(
@@ -76,10 +81,10 @@ def make_job(
     watched: Mapping[str, np.ndarray],
     parent: Run | None = None,
 ) -> TrainingJob:
-    labels, rows, objective = taught.splits.labels, taught.splits.train, recipe.teaching.objective
+    labels, rows, objective = taught.splits.targets, taught.splits.train, recipe.teaching.objective
     if not objective.reads_teachers_answers:
         # Labels alone cannot use unlabelled images, but get as many steps.
-        rows = np.resize(rows[labels[rows] >= 0], len(rows))
+        rows = np.resize(rows[taught.splits.labels[rows] >= 0], len(rows))
     return TrainingJob(
         recipe,
         images.views[recipe.image_side],
@@ -118,6 +123,8 @@ def say_recipe(recipe: Recipe) -> None:
 
 def say_epoch(row: dict[str, float]) -> None:
     keys = {split: f"{split}_accuracy" for split in ("train", "val")}
+    if "val_mean_average_precision" in row:
+        keys = {"val mean average precision": "val_mean_average_precision"}
     shares = "".join(f", {split} {row[key]:.1%}" for split, key in keys.items() if key in row)
     say(f"Epoch {row['epoch']}: loss {row['loss']:.3f}{shares}")
 
@@ -140,7 +147,8 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
     targets = Targets(objective, torch.from_numpy(job.labels), job.classes, lessons, job.rows)
     head = set(model.parameters()) - set(student.body.parameters())
     if recipe.head.start == "solved" and not checkpoint.exists():
-        _solve_head(job, student, model, targets, world.device)
+        taught = taught_targets(objective, targets.given, lessons)
+        _solve_head(job, student, model, targets, taught, world.device)
     elif recipe.head.start == "zero":
         for weight in head:
             nn.init.zeros_(weight)
@@ -163,7 +171,12 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
 
 @torch.no_grad()
 def _solve_head(
-    job: TrainingJob, student: Student, model: nn.Module, targets: Targets, device: torch.device
+    job: TrainingJob,
+    student: Student,
+    model: nn.Module,
+    targets: Targets,
+    taught: torch.Tensor,
+    device: torch.device,
 ) -> None:
     """On some images of every class. Each rank works out the same."""
     dealt = order_samples(np.zeros(len(job.rows)), job.taught_labels, "balanced", job.recipe.seed)
@@ -178,5 +191,5 @@ def _solve_head(
             features = torch.cat([student.body(images) for images in batches])
     projection = model.projection if isinstance(model, ProjectedStudent) else None
     wanted = None if targets.features is None else send(targets.features[rows], device)
-    labels = send(job.taught_labels[chosen], device)
+    labels = send(taught[rows], device)
     solve_head(features, labels, job.recipe.head.ridge, student.classifier, projection, wanted)

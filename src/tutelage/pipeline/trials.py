@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -98,25 +98,26 @@ def _run(trial: Trial, world: World, threads: int) -> str:
     write_json(trial.result, {"steps": record.step, "history": record.history})
     checkpoint.unlink(missing_ok=True)
     last = record.history[-1]
-    found = [f"{name} {last[f'{name}_accuracy']:.1%}" for name in trial.job.watched]
+    found = [f"{name} {last[f'{name}_{trial.job.measure}']:.1%}" for name in trial.job.watched]
     return f"{trial.arm}, seed {trial.job.recipe.seed}: {', '.join(found)}"
 
 
 def gather_arms(trials: list[Trial], reference: str, split: str) -> dict[str, Arm]:
-    arms: dict[str, Arm] = {}
+    arms: dict[str, Any] = {}
+    measure = trials[0].job.measure
     for name in dict.fromkeys(trial.arm for trial in trials):
         own = [trial for trial in trials if trial.arm == name]
         recipe, results = own[0].job.recipe, [read_json(trial.result) for trial in own]
-        watched = [f"{each}_accuracy" for each in own[0].job.watched]
+        measures = dict.fromkeys(("accuracy", measure))
+        watched = [f"{each}_{it}" for each in own[0].job.watched for it in measures]
         curves = {
             key: [[row[key] for row in result["history"]] for result in results]
             for key in ("loss", "train_accuracy", *watched, "seconds")
         }
-        accuracy = [curve[-1] for curve in curves[f"{split}_accuracy"]]
-        arms[name] = {
-            "accuracy": accuracy,
-            "mean": float(np.mean(accuracy)),
-            "spread": float(np.std(accuracy, ddof=1)) if len(accuracy) > 1 else None,
+        finals: Any = {it: [curve[-1] for curve in curves[f"{split}_{it}"]] for it in measures}
+        arms[name] = finals | {
+            "mean": float(np.mean(finals[measure])),
+            "spread": float(np.std(finals[measure], ddof=1)) if len(own) > 1 else None,
             "steps": results[0]["steps"],
             "train_seconds": float(np.mean([curve[-1] for curve in curves["seconds"]])),
             "uses_teacher": bool(own[0].job.lessons_file)
@@ -125,8 +126,8 @@ def gather_arms(trials: list[Trial], reference: str, split: str) -> dict[str, Ar
             "settings": {k: value for k, value in own[0].store.settings.items() if k != "seed"},
             "curves": curves,
         }
-    base, size = arms[reference]["accuracy"], len(trials[0].job.watched[split])
+    base, size = arms[reference][measure], len(trials[0].job.watched[split])
     for name, arm in arms.items():
         if name != reference:
-            arm["difference"] = paired_difference(arm["accuracy"], base, len(arms) - 1, size)
+            arm["difference"] = paired_difference(arm[measure], base, len(arms) - 1, size)
     return arms

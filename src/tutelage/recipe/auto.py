@@ -73,13 +73,15 @@ def choose_auto(
 ) -> Advice:
     """The `lead` is the teacher's over this student, if that was measured. Unless it
     `has_looked`, the lessons are the student's own."""
-    classes = lessons.logits.shape[1]
+    by_chance = 1 / lessons.logits.shape[1]
     accuracy, finding = _judge_teacher(lessons)
+    if lessons.labels.ndim == 2:
+        by_chance = min(float((lessons.labels > 0).float().mean()), 0.9)
     relabel, need = _relabels(lessons), need_of_teacher(lessons, unlabelled_share)
     noisiness = need_of_teacher(lessons, 0)
     noisy = _least_noise(lessons) > NOISE_WORTH_RELABELLING
     if lead and need <= trust_by_lead(lead):
-        finding = _lead_in_words(lead)
+        finding = _lead_in_words(lead, lessons.labels.ndim == 2)
     elif lead:
         finding += ", and wrong or missing labels need it"
     elif pretrained:
@@ -88,7 +90,7 @@ def choose_auto(
         if shortfall > 0.01:
             finding += f" ({lessons.mean_recall:.0%} in the average class)"
         accuracy -= shortfall
-    skill = float(np.interp((classes * accuracy - 1) / (classes - 1), SKILL_TO_TRUST, (0, 1)))
+    skill = float(np.interp((accuracy - by_chance) / (1 - by_chance), SKILL_TO_TRUST, (0, 1)))
     trust = round(skill * max(trust_by_lead(lead), need), 1) * has_looked
     share, feature_weight = (
         clean + noisiness * (wrong - clean)
@@ -116,7 +118,13 @@ def choose_auto(
     )
 
 
-def _lead_in_words(lead: Lead) -> str:
+def _lead_in_words(lead: Lead, has_tags: bool) -> str:
+    if has_tags:
+        theirs, ours = (1 - errors / lead.labels for errors in lead[:2])
+        return (
+            f"alone has a mean average precision of {theirs:.0%} on a sample of {lead.labels:,} "
+            f"images, and the untrained student {ours:.0%}"
+        )
     return (
         f"alone gets {lead.teachers_errors:,} of a sample of {lead.labels:,} images wrong, "
         f"and the untrained student {lead.students_errors:,}"
@@ -127,6 +135,9 @@ def _judge_teacher(lessons: Lessons) -> tuple[float, str]:
     """Its accuracy on true labels, as well as that is known, and the same in words."""
     if lessons.accuracy is None:  # With no class large enough to hold out, it is all there is.
         return 1.0, "could not be tested"
+    if lessons.mean_average_precision is not None:
+        precision = min(lessons.mean_average_precision / (1 - lessons.noise), 1)
+        return precision, f"has a mean average precision of about {precision:.0%}"
     seen = lessons.accuracy if lessons.unseen_accuracy is None else lessons.unseen_accuracy
     accuracy = min(seen / (1 - lessons.noise), 1)
     where = "" if lessons.unseen_accuracy is None else " on images that it has not seen"
@@ -145,7 +156,9 @@ def describe_labels(lessons: Lessons) -> str:
     if not (suspects or lessons.unchecked) and high <= NOISE_WORTH_RELABELLING:
         return "the labels look clean"
     share = f"about {lessons.noise:.0%} of labels look wrong ({low:.0%} to {high:.0%})"
-    if low == 0 and high >= 0.01:
+    if low and lessons.labels.ndim == 2:
+        share = f"about {lessons.noise:.0%} of tags look missing or wrong ({low:.0%} to {high:.0%})"
+    elif low == 0 and high >= 0.01:
         share = f"up to {high:.0%} of labels may be wrong"
     elif high < 0.01:
         share = "under 1% of labels look wrong"

@@ -93,6 +93,7 @@ class Recipe:
     """What the quick trials showed and what followed from it, a sentence each."""
     warm_start: bool = False
     """Whether the student's body starts as that of the run which --from names."""
+    multi_label: bool = False
 
     @property
     def image_side(self) -> int:

@@ -74,6 +74,7 @@ class Findings:
     probes: Probes = NOTHING_PROBED
     learnt_share: float = 0.0
     """Of the training images, by an earlier student that this one could start from."""
+    multi_label: bool = False
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,7 @@ def resolve(
         seed=asked.seed,
         trials=in_words(probes, views),
         warm_start=is_warm,
+        multi_label=findings.multi_label,
     )
 
 

@@ -10,14 +10,15 @@ TEACHER_FACTS = ("name", "image_size", "parameters", "bytes", "latency_ms")
 
 def as_agreement(summary: Summary) -> Summary:
     teacher: Any = {key: it for key, it in summary["teacher"].items() if key in TEACHER_FACTS}
-    confidence = summary["confidence"].copy()
-    confidence["thresholds"] = [_renamed(row) for row in confidence["thresholds"]]
-    return summary | {
+    summary = summary | {
         "teacher": teacher | {"accuracy": None, "out_of_fold_accuracy": None},
         "student": agreement_figures(summary["student"]),
-        "confidence": confidence,
         "history": [_renamed(row) for row in summary["history"]],
     }
+    if "confidence" in summary:
+        rows = [_renamed(row) for row in summary["confidence"]["thresholds"]]
+        summary["confidence"] = summary["confidence"] | {"thresholds": rows}
+    return summary
 
 
 def agreement_figures(figures: Mapping[str, Any]) -> Any:

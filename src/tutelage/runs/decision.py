@@ -51,6 +51,7 @@ def claim(
         "groups": splits.groups,
         "twins": splits.twins,
         **({} if splits.origins is None else {"origins": splits.origins}),
+        **({} if splits.tags is None else {"tags": splits.tags}),
     }
     with replacing(run.splits_file) as scratch:
         scratch.write_bytes(safetensors.numpy.save(arrays))

@@ -7,6 +7,7 @@ from tutelage.export.model_file import Answers, ModelFile
 from tutelage.images.camera import flat_frames
 from tutelage.runs.statistics import share_interval
 from tutelage.runs.summary import Declining, Kept
+from tutelage.tasks.decision import are_right, count_classes
 
 MULTIPLES = (0.7, 0.85, 1, 1.2, 1.5, 2)
 """Of the model's own limit."""
@@ -21,11 +22,12 @@ def declining_figures(
     others: Answers | None,
 ) -> Declining:
     """With a row for each of some other limits of unfamiliarity, to choose from."""
-    frames, is_right = flat_frames(model.side), found.classes == labels
+    frames, is_right = flat_frames(model.side), are_right(found.classes, labels)
     flat = model.answers(frames, np.arange(len(frames)))
 
     def refused(limits: Limits, answers: Answers) -> float:
-        return 1 - float(limits.keep(answers.confidence, answers.unfamiliarity).mean())
+        kept = limits.keep(answers.confidence, answers.unfamiliarity)
+        return 1 - float((kept & answers.classes.any(1) if model.is_multi_label else kept).mean())
 
     def figures(limits: Limits) -> Kept:
         kept = limits.keep(found.confidence, found.unfamiliarity)
@@ -40,7 +42,7 @@ def declining_figures(
         }
 
     own, kept = model.unfamiliar_above, limits.keep(found.confidence, found.unfamiliarity)
-    sizes, counts = (np.bincount(it, minlength=len(model.classes)) for it in (labels, labels[kept]))
+    sizes, counts = (count_classes(it, len(model.classes)) for it in (labels, labels[kept]))
     tried = [round(own * times, 2) if times != 1 else own for times in MULTIPLES] if own else []
     return {
         **figures(limits),

@@ -22,6 +22,7 @@ def inherited(place: str, data: str | None) -> dict[str, Any]:
     asked = decision.asked if decision else asked_for(config)
     keys = (*PATH_SETTINGS, *OF_ONE_SOURCE, "teacher_architecture")
     found = asked | {key: config[key] for key in keys if key in config}
+    found |= {"multi_label": True} if config["multi_label"] else {}
     own = ["from_run", "warm_start", "corrections", "device"]
     if found["teacher"] == EFFORTS[found.get("effort", "medium")].teacher:
         own.append("teacher")

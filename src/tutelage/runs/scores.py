@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tutelage._runtime.files import replacing, set_aside
+from tutelage.data.classes import label_text
 from tutelage.data.corrections import Corrections, content_cell, dropped_cells
 from tutelage.data.entry import Entry
 from tutelage.data.splits import Splits
@@ -64,10 +65,10 @@ def _rows(
     difficulty: np.ndarray,
     lessons: "Lessons | None",
 ) -> Iterator[tuple[str, ...]]:
-    suggested, suspicion = splits.labels.tolist(), [0.0] * len(entries)
+    suggested, suspicion = splits.targets, [0.0] * len(entries)
     suspect = [False] * len(entries)
     if lessons:
-        suggested, suspicion = lessons.suggested.tolist(), lessons.suspicion.tolist()
+        suggested, suspicion = lessons.suggested.numpy(), lessons.suspicion.tolist()
         suspect = lessons.suspect.tolist()
     for row, entry in enumerate(entries):
         yield (
@@ -75,7 +76,7 @@ def _rows(
             entry.label,
             str(splits.names[row]),
             "" if math.isnan(difficulty[row]) else f"{difficulty[row]:.8g}",
-            classes[suggested[row]] if suggested[row] >= 0 else "",
+            label_text(suggested[row], classes),
             f"{suspicion[row]:.7g}",
             "true" if suspect[row] else "false",
             content_cell(contents[row], entry),

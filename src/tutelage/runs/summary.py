@@ -52,6 +52,16 @@ class ModelFigures(TypedDict, total=False):
     recall_intervals: list[tuple[float, float] | None]
     precision: list[float | None]
     mean_recall: float
+    macro_f1: float
+    """This and the next six only with several labels. `accuracy` then needs every tag right."""
+    macro_f1_interval: tuple[float, float]
+    mean_average_precision: float
+    f1: list[float | None]
+    average_precision: list[float | None]
+    precision_intervals: list[tuple[float, float] | None]
+    thresholds: list[float]
+    estimated_macro_f1: float
+    """Only if held-out tags look missing."""
     parameters: int
     bytes: int
     latency_ms: float | None
@@ -123,7 +133,9 @@ class Paired(TypedDict):
     accuracy: float
     old_accuracy: float
     interval: tuple[float, float]
-    """Of the new accuracy minus the old."""
+    """Of the new accuracy minus the old or, with several labels, of the change in macro F1."""
+    macro_f1: NotRequired[float]
+    old_macro_f1: NotRequired[float]
     fixed: int
     broken: int
 
@@ -159,7 +171,12 @@ class Summary(TypedDict):
     classes: list[str]
     counts: Counts
     held_out: str
+    measured: int
+    """How many images the figures are on."""
     held_out_groups: int
+    multi_label: bool
+    missing_held_out_tags: NotRequired[float]
+    """Their estimated share."""
     wrong_held_out_labels: int
     """An estimate."""
     disputed_held_out_labels: int
@@ -198,18 +215,20 @@ class Card(TypedDict):
 
 
 class SuspectCard(Card):
-    given: int
-    suggested: int
+    given: int | list[int]
+    suggested: int | list[int]
     suspicion: float
 
 
 class MistakeCard(Card):
-    label: int
+    label: int | list[int]
     given: NotRequired[int]
     """Only if `label` is not the given one, but the likeliest."""
-    answer: int
+    answer: int | list[int]
     confidence: float
-    suggested: NotRequired[int]
+    tag: NotRequired[int]
+    """With several labels, the one that `confidence` and `heat` are for."""
+    suggested: NotRequired[int | list[int]]
     """Only if the label is a suspect."""
     heat: NotRequired[str]
     """A layer that shows what drove the answer, as WebP."""
@@ -244,7 +263,9 @@ class Difference(TypedDict):
 
 class Arm(TypedDict):
     accuracy: list[float]
+    mean_average_precision: NotRequired[list[float]]
     mean: float
+    """Of the comparison's `measure`, as `spread` and `difference` are."""
     spread: float | None
     steps: int
     train_seconds: float
@@ -258,6 +279,8 @@ class Arm(TypedDict):
 class Comparison(TypedDict):
     format: int
     held_out: str
+    measure: NotRequired[str]
+    """`accuracy` or `mean_average_precision`."""
     counts: Counts
     measured: NotRequired[int]
     """How many images the accuracies are on."""
@@ -276,6 +299,10 @@ class ClassFigures(TypedDict):
     precision: float | None
     recall: float | None
     recall_interval: tuple[float, float] | None
+    precision_interval: NotRequired[tuple[float, float] | None]
+    f1: NotRequired[float | None]
+    average_precision: NotRequired[float | None]
+    threshold: NotRequired[float]
 
 
 class Mistake(TypedDict):
@@ -290,6 +317,9 @@ class Evaluation(TypedDict):
     interval: tuple[float, float]
     count: int
     mean_recall: float
+    macro_f1: NotRequired[float]
+    macro_f1_interval: NotRequired[tuple[float, float]]
+    mean_average_precision: NotRequired[float]
     calibration_error: float
     classes: dict[str, ClassFigures]
     confusions: list[tuple[str, str, int]]

@@ -12,6 +12,8 @@ class Keywords(TypedDict, total=False):
     """The folder that a label file's relative paths start from."""
     label_column: str | None
     """The column that holds the labels, if several might. For a folder, folder or subfolder."""
+    multi_label: bool | None
+    """Whether an image can have several labels, or none. By default, if the data plainly does."""
     test: str | PathLike[str] | None
     """A test split, in any form that the data may take."""
     unlabeled: str | PathLike[str] | None

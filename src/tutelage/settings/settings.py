@@ -84,6 +84,8 @@ class Settings(BaseModel):
     """The folder that a label file's relative paths start from."""
     label_column: str | None = None
     """The column that holds the labels, if several might. For a folder, folder or subfolder."""
+    multi_label: bool | None = None
+    """Whether an image can have several labels, or none. By default, if the data plainly does."""
     test: Place | None = None
     """A test split, in any form that the data may take."""
     unlabeled: Place | None = None

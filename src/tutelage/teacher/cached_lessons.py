@@ -12,11 +12,13 @@ from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
 from tutelage.teacher import fit
+from tutelage.teacher.fit_tags import fit_tag_lessons
 from tutelage.teacher.head_inputs import all_in_one
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.own_head import HeadChoice, own_logits
 from tutelage.teacher.protocol import Outputs
 from tutelage.teacher.spreading import Named, spread_lessons
+from tutelage.teacher.spreading_tags import spread_tags
 
 
 def lessons_file(
@@ -31,13 +33,13 @@ def lessons_file(
     others = further or {}
 
     def make() -> Lessons:
-        logits = own_logits(features, splits.labels, splits.train, head)
+        logits = own_logits(features, splits.targets, splits.train, head)
         classes = head.classes if logits is None else logits.shape[1]
         tables = {
             name: Lessons.load(it).features if isinstance(it, Path) else it
             for name, it in others.items()
         }
-        return fit.fit_lessons(features, splits, classes, world.device, logits, trusted, tables)
+        return fitter_of(splits)(features, splits, classes, world.device, logits, trusted, tables)
 
     keys = [it.name if isinstance(it, Path) else it.key for it in others.values()]
     return _kept(digest(features.key, splits.key, head, list(trusted), *keys), make, world)
@@ -50,16 +52,21 @@ def glanced_lessons_file(
 
     def make() -> Lessons:
         features = all_in_one(outputs.values(), splits.train)
-        return fit.fit_lessons(features, splits, classes, world.device, trusted=trusted)
+        return fitter_of(splits)(features, splits, classes, world.device, trusted=trusted)
 
     keys = (rows.key for rows in outputs.values())
     return _kept(digest("glance", *keys, splits.key, classes, list(trusted)), make, world)
 
 
 def spread_lessons_file(features: Rows, splits: Splits, named: Named, world: World) -> Path:
-    make = partial(spread_lessons, features, splits, named, world.device)
+    spread = spread_lessons if splits.tags is None else spread_tags
+    make = partial(spread, features, splits, named, world.device)
     key = digest(features.key, splits.key, named.rows.numpy(), named.fits.numpy())
     return _kept(key, make, world)
+
+
+def fitter_of(splits: Splits) -> Callable[..., Lessons]:
+    return fit.fit_lessons if splits.tags is None else fit_tag_lessons
 
 
 def _kept(key: bytes, make: Callable[[], Lessons], world: World) -> Path:

@@ -10,6 +10,7 @@ from torch import Tensor
 from tutelage._runtime.blocks import blocks, by_rows
 from tutelage._runtime.digests import digest
 from tutelage._runtime.rows import Rows
+from tutelage.teacher.difficulty import by_confidence
 from tutelage.teacher.lessons import Lessons
 
 
@@ -24,7 +25,10 @@ def worth_a_close_look(glanced: Lessons, train: np.ndarray, count: int) -> np.nd
         return np.arange(len(logits))
     if not count:
         return train[:0]
-    sureness = by_rows(lambda rows: logits[rows].log_softmax(1).amax(1), *logits.shape).numpy()
+    if glanced.labels.ndim == 2:
+        sureness = -by_confidence(glanced).numpy()
+    else:
+        sureness = by_rows(lambda rows: logits[rows].log_softmax(1).amax(1), *logits.shape).numpy()
     unsure = np.flatnonzero(sureness <= np.sort(sureness[train])[count - 1])
     return np.union1d(unsure, train[glanced.suspect[train].numpy()])
 

@@ -1,10 +1,11 @@
 """The scorers that read lessons alone. Higher is harder."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from tutelage._runtime.blocks import by_rows
-from tutelage.curriculum.scorers import doubt, to_ranks
+from tutelage.curriculum.scorers import odds_against, to_ranks
 from tutelage.settings.methods import LESSON_SCORERS, load_method
 from tutelage.teacher.lessons import Lessons
 
@@ -18,7 +19,10 @@ def by_loss(lessons: Lessons) -> Tensor:
 
 
 def by_confidence(lessons: Lessons) -> Tensor:
-    return by_rows(lambda rows: doubt(lessons.logits[rows]), *lessons.logits.shape)
+    unknown = torch.full_like(lessons.labels, -1)
+    return by_rows(
+        lambda rows: odds_against(lessons.logits[rows], unknown[rows]), *lessons.logits.shape
+    )
 
 
 def by_rarity(lessons: Lessons) -> Tensor:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from tutelage._runtime.blocks import blocks, by_rows
 from tutelage._runtime.devices import seeded
+from tutelage.curriculum.arrays import strata_of
 from tutelage.curriculum.ordering import from_every_class
+from tutelage.losses import cross_entropy
 from tutelage.teacher.calibration import sure_gain
 from tutelage.teacher.head import HeadFitter
 
@@ -68,14 +69,14 @@ def best_inputs(
     own, judged = fitter.features, np.flatnonzero(fitter.folds >= 0)
     if not further or len(judged) < 2:
         return own, ()
-    some = torch.from_numpy(from_every_class(judged, fitter.labels.numpy(), most_rows))
+    some = torch.from_numpy(from_every_class(judged, strata_of(fitter.labels), most_rows))
     labels, shares = fitter.labels[some], weights[some] / weights[some].mean()
     tables = [own.cpu(), *further.values()]
 
     def losses(inputs: Tensor) -> Tensor:
         trial = replace(fitter, features=inputs, labels=labels, folds=fitter.folds[some])
         logits = trial.held_out_logits(torch.arange(len(some)), shares)
-        return shares * F.cross_entropy(logits, labels, reduction="none")
+        return shares * cross_entropy(logits, labels)
 
     plain, gains = losses(tables[0][some]), {0: 0.0}
     for count in range(1, len(tables)):

@@ -45,13 +45,35 @@ def split_item(item: Any) -> tuple[Any, Any]:
         return inputs, next((item[key] for key in LABEL_KEYS if key in item), None)
     if not isinstance(item, tuple | list):
         return (item,), None
-    place = next((at for at in range(1, len(item)) if _is_single(item[at])), len(item))
+    last = len(item) - (len(item) > 1 and _is_multi_hot(item[-1], item[0]))
+    place = next((at for at in range(1, len(item)) if _is_single(item[at])), last)
     return tuple(item[:place]), item[place] if place < len(item) else None
 
 
 def _is_single(value: Any) -> bool:
     shape = getattr(value, "shape", None)
     return value is None or isinstance(value, Number | str) or shape in ((), (1,))
+
+
+def _is_multi_hot(value: Any, first_input: Any = None) -> bool:
+    """An attention mask looks the same, but is as long as its input."""
+    if not isinstance(value, list | tuple | np.ndarray | Tensor) or not _is_flat(value):
+        return False
+    marks = as_array(value)
+    is_mask = (
+        _is_flat(first_input) and len(first_input) == len(marks) and not _has_fractions(first_input)
+    )
+    return len(marks) > 1 and not is_mask and bool(np.isin(marks, (-1, 0, 1)).all())
+
+
+def _is_flat(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(it, Number) for it in value)
+    return getattr(value, "ndim", 0) == 1
+
+
+def _has_fractions(values: Any) -> bool:
+    return as_array(values).dtype.kind == "f"
 
 
 def class_number(label: Any) -> int | None:
@@ -67,21 +89,41 @@ def class_number(label: Any) -> int | None:
 
 
 def class_numbers(labels: Any) -> np.ndarray:
+    """(N,) or, if the labels are multi-hot, (N, tags). An unlabelled sample has -1."""
     labels = labels if isinstance(labels, list | tuple) else as_array(labels).tolist()
+    if (tags := _as_tags(labels)) is not None:
+        return tags
     numbers = [class_number(label) for label in labels]
     if None in numbers:
         row = numbers.index(None)
         raise UserError(
             f"the label of sample {row} is {labels[row]!r:.40}, but must be a whole class number, "
-            "or negative or None if unknown; labels= takes such numbers"
+            "or negative or None if unknown; labels= takes such numbers, or multi-hot rows"
         )
     return np.array(numbers)
+
+
+def _as_tags(labels: Sequence[Any]) -> np.ndarray | None:
+    """None also for one-hot rows, which must not be taught as if their classes were independent."""
+    known = [at for at, label in enumerate(labels) if class_number(label) != -1]
+    if not known or not all(_is_multi_hot(labels[at]) for at in known):
+        return None
+    if len({len(labels[at]) for at in known}) > 1:
+        return None
+    tags = np.full((len(labels), len(labels[known[0]])), -1, np.int8)
+    tags[known] = [as_array(labels[at]) for at in known]
+    is_known = (tags >= 0).all(1)
+    if (partly := np.flatnonzero(~is_known & (tags >= 0).any(1))).size:
+        raise UserError(f"sample {partly[0]} has some tags unknown; give all its tags, or none")
+    return None if is_known.any() and (tags[is_known].sum(1) == 1).all() else tags
 
 
 def identity(item: Any) -> tuple[int, int]:
     """A number for an item's inputs, and its own label."""
     inputs, label = split_item(item)
     number = class_number(label)
+    if _is_multi_hot(label):  # Its first tag tells an order as well as a class does.
+        number = int(as_array(label).argmax())
     return int.from_bytes(value_digest(inputs)[:8], signed=True), -1 if number is None else number
 
 
@@ -112,7 +154,10 @@ def require_same_order(dataset: Any, identities: Tensor | None, labels: Tensor) 
     with probing(dataset) as rows:
         inputs, own = torch.tensor([identity(dataset[row]) for row in rows]).T
     known = torch.zeros(len(rows), dtype=torch.bool)
-    moved = False
+    moved, labels = (
+        False,
+        labels.argmax(1).where(labels[:, 0] >= 0, -1) if labels.ndim == 2 else labels,
+    )
     if identities is not None:
         known, labels = torch.isin(inputs, identities[:, 0]), identities[:, 1]
         moved = bool((known & (inputs != identities[rows, 0])).any())

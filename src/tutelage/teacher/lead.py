@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from tutelage.data.splits import assign_folds
-from tutelage.teacher.head import HeadFitter
+from tutelage.tasks.tag_figures import average_precisions, mean_of_tags
+from tutelage.teacher.fit_tags import tag_folds
+from tutelage.teacher.tag_head import fitter_for
 
 
 class Lead(NamedTuple):
@@ -31,13 +33,17 @@ def measure_lead(
     """From their features for the same samples. None if no class is large enough to hold out."""
     if not len(labels):
         return None
-    given, folds = torch.from_numpy(labels), torch.from_numpy(assign_folds(labels, groups))
+    given, has_tags = torch.from_numpy(labels), labels.ndim == 2
+    folds = torch.from_numpy(tag_folds(groups) if has_tags else assign_folds(labels, groups))
     if not (judged := folds >= 0).any():
         return None
 
     def errors(features: Tensor) -> int:
-        fitter = HeadFitter(features, given, folds, classes, features.device)
+        fitter = fitter_for(given)(features, given, folds, classes, features.device)
         logits = fitter.held_out_logits(torch.arange(len(given)), torch.ones(len(given)))
+        if has_tags:  # As many images as the share of its ranking that is amiss.
+            precision = mean_of_tags(average_precisions(logits.numpy(), labels))
+            return round((1 - precision) * len(labels))
         return int((logits.argmax(1) != given)[judged].sum())
 
     return Lead(errors(teachers), errors(students), int(judged.sum()))

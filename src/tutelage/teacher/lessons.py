@@ -10,13 +10,16 @@ from torch import Tensor
 from tutelage._runtime.tensor_file import read_tensors, write_tensors
 from tutelage.errors import UserError
 
-FORMAT = 3
+FORMAT = 4
 """Earlier formats lack only fields that have a default."""
 
 
 @dataclass(frozen=True, eq=False)
 class Lessons:
-    """Row i of every tensor is about sample i."""
+    """Row i of every tensor is about sample i.
+
+    With several labels a sample, `labels` and `suggested` are (N, tags) of 0 and 1.
+    """
 
     logits: Tensor
     """(N, classes). Out of fold: from a head that never saw this sample's label."""
@@ -54,6 +57,12 @@ class Lessons:
     """(N, 2) a digest of each item's input, and the item's own label, to notice a reordering."""
     reads: tuple[str, ...] = ()
     """What the heads read beside `features`, in words."""
+    tag_suspicion: Tensor | None = None
+    """(N, tags) the chance that each mark is wrong: that a tag is missing, or wrongly given."""
+    mean_average_precision: float | None = None
+    """Of the held-out logits, by the given tags."""
+    missing_tags: float = 0.0
+    """The estimated share of the true tags that were not given."""
 
     def __len__(self) -> int:
         return len(self.logits)

@@ -11,7 +11,7 @@ from torch import Tensor
 from tutelage._runtime.blocks import blocks, by_rows
 from tutelage.errors import UserError
 from tutelage.losses import class_logits
-from tutelage.teacher import review
+from tutelage.teacher import fit_tags, review
 from tutelage.teacher.calibration import is_near_chance
 from tutelage.teacher.protocol import Outputs
 
@@ -34,6 +34,8 @@ class HeadChoice:
     ) -> "HeadChoice":
         names, theirs = list(names or ()), list(teacher_names or ())
         columns = tuple(map(theirs.index, names)) if names and set(names) <= set(theirs) else None
+        if labels.ndim == 2:
+            return cls(mode, labels.shape[1], True, columns)
         return cls(mode, max(len(names), int(labels.max()) + 1), bool(names), columns)
 
 
@@ -54,6 +56,8 @@ def own_logits(
         return None
     if width < choice.classes:
         raise UserError(f"the teacher has {width} outputs for {choice.classes} classes")
+    if labels.ndim == 2:
+        return _own_tag_logits(outputs, labels, train, choice)
     logits = _as_logits(outputs, choice.columns)
     known = torch.from_numpy(train[labels[train] >= 0])
     predicted = review.predicted(logits)[known]
@@ -70,6 +74,20 @@ def own_logits(
                 "the teacher's head is near chance on these labels, or has its classes in another "
                 'order; give teacher_classes, or use head="fit"'
             )
+        return None
+    return logits
+
+
+def _own_tag_logits(
+    outputs: Outputs, tags: np.ndarray, train: np.ndarray, choice: HeadChoice
+) -> Tensor | None:
+    logits = torch.tensor(outputs[np.arange(len(tags))]).float()
+    logits = logits[:, choice.columns or slice(choice.classes)]
+    logits = logits.logit(1e-7) if logits.min() >= 0 and logits.max() <= 1 else logits
+    known = train[tags[train, 0] >= 0]
+    if len(known) and fit_tags.is_near_chance(logits[known], torch.from_numpy(tags[known])):
+        if choice.mode == "keep":
+            raise UserError('the teacher\'s head is near chance on these tags; use head="fit"')
         return None
     return logits
 

@@ -42,8 +42,9 @@ def teach(
     """Run a teacher once over a dataset, and return what it says about each sample.
 
     An item is a tuple of inputs and then a label, a bare input, or a dict of the teacher's keyword
-    arguments with a `labels` key. A label is a class number, negative or None if unknown. Inputs
-    are cached by content, so give the dataset without random augmentation.
+    arguments with a `labels` key. A label is a class number or a multi-hot row of tags, and is
+    negative or None if unknown. Inputs are cached by content,
+    so give the dataset without random augmentation.
 
     With `head="auto"`, a teacher that already classifies these classes is used as it is. Any
     other's output is taken as features, and a head is fitted on them out of fold. When

@@ -10,6 +10,7 @@ from tutelage._runtime.devices import send
 from tutelage._runtime.ranks import World
 from tutelage.curriculum.plan import Plan
 from tutelage.curriculum.scorers import to_ranks
+from tutelage.losses import are_tags, chances, is_labelled
 from tutelage.training.objective import BatchLesson
 
 
@@ -56,9 +57,13 @@ class Feedback(nn.Module):
 @torch.no_grad()
 def _gaps(logits: Tensor, lesson: BatchLesson) -> Tensor:
     """The total variation distance from each answer to its blend of label and teacher."""
-    labels, taught = lesson.labels[:, None], lesson.method != "labels"
-    label_share = (labels >= 0) * (lesson.alpha if taught else 1.0)
-    error = logits.float().softmax(1).scatter_add_(1, labels.clamp(min=0), -label_share)
+    labels, taught = lesson.labels, lesson.method != "labels"
+    label_share = is_labelled(labels)[:, None] * (lesson.alpha if taught else 1.0)
+    error = chances(logits, labels)
+    if are_tags(labels):
+        error -= label_share * labels
+    else:
+        error.scatter_add_(1, labels[:, None].clamp(min=0), -label_share)
     if taught:
-        error -= (1 - label_share) * lesson.teacher_logits.float().softmax(1)
-    return error.abs().sum(1) / 2
+        error -= (1 - label_share) * chances(lesson.teacher_logits, labels)
+    return error.abs().amax(1) if are_tags(labels) else error.abs().sum(1) / 2

@@ -21,11 +21,11 @@ from tutelage._runtime.progress import progress
 from tutelage._runtime.ranks import World
 from tutelage.curriculum.plan import Plan
 from tutelage.errors import UserError
-from tutelage.losses import even_loss
+from tutelage.losses import is_labelled
 from tutelage.recipe.recipe import Stage
 from tutelage.training.checkpoint import Checkpoint
 from tutelage.training.feedback import Feedback
-from tutelage.training.objective import Targets
+from tutelage.training.objective import Targets, answers_rightly, loss_of_no_class
 from tutelage.training.optimizers import Optimizers
 from tutelage.training.projection import split_output
 
@@ -170,7 +170,7 @@ class Trainer:
         output, of_no_class = split_output(output, len(rows))
         loss = lesson.loss(output)
         if len(of_no_class):
-            loss = loss + WEIGHT_OF_NO_CLASS * even_loss(of_no_class)
+            loss = loss + WEIGHT_OF_NO_CLASS * loss_of_no_class(of_no_class, lesson.labels)
         # Ranks' gradients are averaged, and their shards may be uneven.
         (loss * (len(rows) * world.size / len(step.ids))).backward()
         self.optimizers.step(step.number, self.total_steps)
@@ -180,7 +180,7 @@ class Trainer:
                 send(self.targets.given[rows], world.device),
             )
             self.feedback.note_step(step.ids, logits, lesson)
-            right, labelled = (logits.argmax(1) == given).sum(), (given >= 0).sum()
+            right, labelled = answers_rightly(logits, given).sum(), is_labelled(given).sum()
             return torch.stack([loss * len(rows), right, labelled])
 
     def _close_epoch(self, epoch: int, record: Record) -> None:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tutelage import losses
 from tutelage._runtime.devices import send
+from tutelage.curriculum.arrays import strata_of
 from tutelage.errors import UserError
 from tutelage.recipe.recipe import Objective
 from tutelage.settings.methods import LOSSES, load_method
@@ -42,7 +43,9 @@ class BatchLesson(NamedTuple):
         lesson = self.on(logits_of(output).device)
         loss = load_method(LOSSES, self.method, "loss")(lesson.student_logits(output), lesson)
         if self.smoothing:  # Without the handicap, which would make a rare class the usual answer.
-            loss = torch.lerp(loss, losses.even_loss(logits_of(output)), self.smoothing)
+            loss = torch.lerp(
+                loss, losses.even_loss(logits_of(output), lesson.labels), self.smoothing
+            )
         if lesson.teacher_features is None:
             return loss
         if not isinstance(output, ProjectedOutput):
@@ -87,6 +90,19 @@ def labels_alone(logits: Tensor, lesson: BatchLesson) -> Tensor:
     return losses.cross_entropy(logits, lesson.labels).mean()
 
 
+def loss_of_no_class(logits: Tensor, labels: Tensor) -> Tensor:
+    """For samples that should favour no class, or get no tag. `labels` are any of the run's."""
+    if losses.are_tags(labels):
+        return losses.cross_entropy(logits, torch.zeros_like(logits)).mean()
+    return losses.even_loss(logits)
+
+
+def answers_rightly(logits: Tensor, labels: Tensor) -> Tensor:
+    return (
+        ((logits > 0) == labels).all(1) if losses.are_tags(labels) else logits.argmax(1) == labels
+    )
+
+
 class Targets:
     """What an objective needs of every sample, to be cut into one `BatchLesson` a batch.
 
@@ -102,11 +118,11 @@ class Targets:
         rows: np.ndarray | slice = slice(None),
     ) -> None:
         self.objective, self.given = objective, labels
-        self.labels = lessons.suggested if lessons and objective.relabel else labels
+        self.labels = mended_labels(lessons) if lessons and objective.relabel else labels
         self.logits = lessons.logits if lessons else torch.empty(len(labels), 0)
         self.features = lessons.features if lessons and objective.feature_weight else None
         self.handicap = None
-        if objective.lift_rare or objective.balance:
+        if (objective.lift_rare or objective.balance) and not losses.are_tags(labels):
             sizes = taught_classes(objective, labels, lessons)[rows].bincount(minlength=classes)
             by_size = objective.balance * (sizes.clamp(min=1) / sizes.max()).log()
             self.handicap = objective.lift_rare * losses.rare_class_handicap(sizes) + by_size
@@ -129,8 +145,20 @@ class Targets:
         )
 
 
-def taught_classes(objective: Objective, labels: Tensor, lessons: Lessons | None) -> Tensor:
-    """Each sample's class as it is taught: the teacher's, where it has no label."""
+def mended_labels(lessons: Lessons) -> Tensor:
+    """Each tag is mended as far as it is doubted, since one of many may be right by a little."""
+    if lessons.tag_suspicion is None:
+        return lessons.suggested
+    return (lessons.labels - lessons.tag_suspicion).abs().where(lessons.labels >= 0, -1)
+
+
+def taught_targets(objective: Objective, labels: Tensor, lessons: Lessons | None) -> Tensor:
+    """Each sample's label or tags as they are taught: the teacher's, where it has none."""
     if lessons is None:
         return labels
     return torch.where((labels < 0) | objective.relabel, lessons.suggested, labels)
+
+
+def taught_classes(objective: Objective, labels: Tensor, lessons: Lessons | None) -> Tensor:
+    """One class for each sample, by which a plan deals them."""
+    return torch.from_numpy(strata_of(taught_targets(objective, labels, lessons)))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tutelage.curriculum.arrays import strata_of
 from tutelage.curriculum.plan import Plan
 from tutelage.recipe.recipe import TeachingRecipe
 
@@ -15,7 +16,7 @@ def make_plan(
     seed: int,
 ) -> Plan:
     """A difficulty is NaN where there is none. `taught_labels` fill in the -1s of `labels`."""
-    unscored = np.isnan(difficulty)
+    unscored, labels = np.isnan(difficulty), strata_of(labels)
     if teaching.preset == "auto" and (labels < 0).any():
         unscored |= labels >= 0  # Only unlabelled samples wait their turn.
     known = np.where(unscored, 0, difficulty)

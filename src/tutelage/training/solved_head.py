@@ -30,6 +30,11 @@ def solve_head(
         layer.bias.copy_(targets.mean(0) - weight @ mean)
 
     # Regression shrinks its answers, so a whole one is worth more than the logit of 90%.
-    fit(classifier, 1.5 * math.log(9 * classes) * F.one_hot(labels, classes).float())
+    worth = 1.5 * math.log(9 * classes)
+    if labels.ndim == 1:
+        fit(classifier, worth * F.one_hot(labels, classes).float())
+    else:
+        frequency = (labels.sum(0) + 0.5) / (len(labels) + 1)
+        fit(classifier, worth * (labels - frequency) + frequency.logit())
     if projection and teacher_features is not None:
         fit(projection, teacher_features.float())

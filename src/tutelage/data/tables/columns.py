@@ -65,18 +65,25 @@ class Uses:
 
 
 def find_uses(
-    table: Table, image: ImageColumn, asked: str | None, needs_label: bool, has_label: bool = True
+    table: Table,
+    image: ImageColumn,
+    asked: str | None,
+    needs_label: bool,
+    multi_label: bool | None,
+    has_label: bool = True,
 ) -> Uses:
     """Without `has_label`, the table is known to be a mere list of images."""
     labelling, otherwise = asked_label_columns(table, asked) if has_label else ([], None)
     free = [at for at in range(len(table.header)) if at != image.place and at not in labelling]
     splits, splitting = _read_splits(table, free, bool(labelling) or not has_label)
     if has_label and not labelling:
-        labelling = _label_columns(table, [at for at in free if at not in splitting], needs_label)
+        labelling = _label_columns(
+            table, [at for at in free if at not in splitting], needs_label, multi_label
+        )
     if len(labelling) == 1 and otherwise is None:
         labels = table.cells(labelling[0])
     else:
-        labels = marks.one_hot_labels(table, labelling, otherwise)
+        labels = marks.one_hot_labels(table, labelling, otherwise, multi_label)
     group = named(table, "group")
     group = None if group in (*labelling, *splitting) else group
     return Uses(image, labelling, labels, splitting, splits, group)
@@ -193,18 +200,25 @@ def _called(table: Table, name: str) -> int | None:
     return places[0] if len(places) == 1 else None
 
 
-def _label_columns(table: Table, free: list[int], is_needed: bool) -> list[int]:
-    """One column, or several that are one-hot."""
+def _label_columns(
+    table: Table, free: list[int], is_needed: bool, multi_label: bool | None
+) -> list[int]:
+    """One column, or several of marks."""
     free = [at for at in free if table.names[at] not in ("path", *OWN_HEADERS[1:])]
     free = [at for at in free if not BOOKKEEPING.search(table.header[at])]
     free = [at for at in free if table.names[at] != "group"] or free
     if len(free) == 1 and is_needed:
         return free
     binary = [at for at in free if marks.is_binary(table, at) and any(table.cells(at))]
-    one_hot = binary if len(binary) > 1 and marks.is_one_hot(table, binary) else []
-    singles = _distinct([at for at in free if at not in one_hot and may_be_label(table, at)], table)
+    is_tags = len(binary) > 1 and multi_label is not False and marks.is_multi_hot(table, binary)
+    one_hot = binary if is_tags or (len(binary) > 1 and marks.is_one_hot(table, binary)) else []
+    # Of two columns of marks, one may be the label and the other a note.
+    taken = [] if is_tags and len(binary) == 2 else one_hot
+    singles = _distinct([at for at in free if at not in taken and may_be_label(table, at)], table)
     if called := [at for at in singles if table.leaves[at] in LABEL_HEADERS]:
         singles, one_hot = called, []
+    elif one_hot and multi_label:
+        return one_hot
     candidates = [[at] for at in singles] + ([one_hot] if one_hot else [])
     if len(candidates) == 1 or not (candidates or is_needed):
         return candidates[0] if candidates else []
@@ -215,10 +229,9 @@ def _label_columns(table: Table, free: list[int], is_needed: bool) -> list[int]:
         )
     marks.refuse_strays(table, singles)
     names = [",".join(table.header[at] for at in places) for places in candidates]
-    several = " Its rows may have several labels, but an image takes one." * (len(binary) > 2)
     raise UserError(
         f"{table.file}: the label may be {' or '.join(map(repr, names))}. "
-        f"Choose with --label-column.{'' if one_hot else several}",
+        "Choose with --label-column.",
         choices={
             _described(table, name, places): {"label-column": name}
             for name, places in zip(names[:MOST_CHOICES], candidates, strict=False)

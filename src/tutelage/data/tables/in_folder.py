@@ -60,7 +60,7 @@ def read_label_files(
         except UserError as error:
             lacking.append(error)
             has_label = False
-        uses = columns.find_uses(table, image, asked, needs_label, has_label)
+        uses = columns.find_uses(table, image, asked, needs_label, reading.multi_label, has_label)
         split = split_mentioned(split_name(folder, file) or "") or ""
         own = replace(reading, with_difficulty=reading.with_difficulty and any(uses.labels))
         with quiet() if main or not any(uses.labels) else nullcontext():

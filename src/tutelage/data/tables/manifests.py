@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tutelage._runtime.progress import say, some_names
+from tutelage.data.classes import NO_TAG
 from tutelage.data.entry import Entry
 from tutelage.data.split_names import split_mentioned
 from tutelage.data.tables import columns, formats, parquet
@@ -28,6 +29,7 @@ class Reading:
     """Of the classes, if the user gave them. There need then be no labels."""
     is_test: bool = False
     """Whether the source was given as the test split."""
+    multi_label: bool | None = None
 
 
 def read_manifest(
@@ -39,7 +41,9 @@ def read_manifest(
         return []
     locator = Locator(file, reading.root)
     image = columns.image_column(table, locator)
-    uses = columns.find_uses(table, image, reading.label_column, needs_label=not reading.names)
+    uses = columns.find_uses(
+        table, image, reading.label_column, not reading.names, reading.multi_label
+    )
     return read_rows(table, uses, locator, reading, split)
 
 
@@ -63,6 +67,9 @@ def read_rows(
     place = uses.image.place
     paths = [""] * len(table.rows) if place is None else table.cells(place)
     named_for = "test" if reading.is_test else split_mentioned(table.file.stem)
+    # Where "no tag" is spelt out, as in our own scores file, an empty cell is unlabelled.
+    spells_none = NO_TAG in uses.labels or columns.named(table, "content") is not None
+    may_be_untagged = bool(uses.labelling) and not spells_none
     entries = []
     for row, (cells, label) in enumerate(zip(table.rows, uses.labels, strict=True)):
         path, where, own_split = paths[row], table.where(row), uses.splits[row]
@@ -83,6 +90,9 @@ def read_rows(
             own_split or split,
             None if difficulty is None else _difficulty(where, cells[difficulty]),
             "" if uses.group is None else cells[uses.group],
+            may_be_untagged=may_be_untagged
+            and not label
+            and table.is_emptied(row, uses.labelling[0]),
         )
         entries.append(entry)
     return entries

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from tutelage.data.classes import NO_TAG
 from tutelage.data.split_names import is_no_label, split_called
 from tutelage.data.tables.table import Table
 from tutelage.errors import UserError
@@ -47,14 +48,26 @@ def is_one_hot(table: Table, places: Sequence[int]) -> bool:
     return marks[1] > 0 and marks[1] >= 0.9 * (marks.total() - marks[0])
 
 
-def one_hot_labels(table: Table, places: list[int], otherwise: str | None) -> list[str]:
+def is_multi_hot(table: Table, places: Sequence[int]) -> bool:
+    return not is_one_hot(table, places) and any(
+        truth(row[at]) for row in table.rows for at in places
+    )
+
+
+def one_hot_labels(
+    table: Table, places: list[int], otherwise: str | None, multi_label: bool | None
+) -> list[str]:
     """Several marks in a row are joined, as a cell of several labels would be."""
     if stray := [at for at in places if not is_binary(table, at)]:
         raise UserError(f"{table.file}: {table.listed(stray)} must hold only 0 and 1")
     labels = []
+    has_tags = is_multi_hot(table, places) if multi_label is None else multi_label
     for row, cells in enumerate(table.rows):
         marked = [table.header[at] for at in places if truth(cells[at])]
         if not marked and otherwise is None and any(cells[at] for at in places):
+            if has_tags:
+                labels.append(NO_TAG)
+                continue
             asked = ",".join([*(table.header[at] for at in places), ELSE])
             raise UserError(
                 f"{table.where(row)} has no mark under {table.listed(places)}. Such rows may be a "
@@ -62,6 +75,7 @@ def one_hot_labels(table: Table, places: list[int], otherwise: str | None) -> li
                 choices={
                     "They are a class, here called none": {"label-column": f"{asked}none"},
                     "They are unlabelled": {"label-column": asked},
+                    "The columns are tags, and an image may have any": {"multi-label": ""},
                 },
             )
         names = [name for name in marked if not is_no_label(name)]

@@ -13,7 +13,7 @@ from typing import Any
 
 from tutelage.data.split_names import split_called
 from tutelage.data.tables.locator import names_an_image
-from tutelage.data.tables.table import Table, cell_text, plain_name
+from tutelage.data.tables.table import Table, cell_text, plain_name, without_one_hot
 from tutelage.errors import UserError
 
 Record = dict[str, Any]
@@ -33,10 +33,11 @@ def nested_table(file: Path, document: Any, numbers: list[int] | None = None) ->
     flattener = _Flattener(others)
     if numbers is None or len(numbers) != len(records):
         numbers = list(range(1, len(records) + 1))
-    cells = []
+    cells, emptied = [], []
     for number, record in zip(numbers, records, strict=True):
         try:
             cells.append(flattener.cells(record))
+            emptied.append(flattener.emptied)
         except KeyError as error:
             raise UserError(
                 f"{file}, row {number}: class {error.args[0]} is not in the file's list of classes."
@@ -44,7 +45,7 @@ def nested_table(file: Path, document: Any, numbers: list[int] | None = None) ->
     header = list(dict.fromkeys(name for row in cells for name in row))
     rows = [["|".join(row.get(name, ())) for name in header] for row in cells]
     declared = [at for at, name in enumerate(header) if name in flattener.of_classes]
-    return Table(file, header, rows, numbers, declared_labels=declared)
+    return Table(file, header, rows, numbers, declared_labels=declared, emptied=emptied)
 
 
 def _records(document: Any) -> tuple[tuple[str, Any], list[Record]]:
@@ -159,6 +160,9 @@ def _attach(records: list[Record], holder: str, others: list[tuple[str, Any]]) -
             for key in row if isinstance(row, dict) else ():
                 if _refers_to(key) in ours and (record := by_id.get(cell_text(row[key]))):
                     record.setdefault(name, []).append({k: v for k, v in row.items() if k != key})
+        if any(name in record for record in records):
+            for record in records:
+                record.setdefault(name, [])
 
 
 def _stem(word: str) -> str:
@@ -197,14 +201,20 @@ class _Flattener:
         self._lookups: dict[str, tuple[dict[str, str], bool, bool]] = {}
         self.of_classes: set[str] = set()
         """The columns whose numbers were found in a list of classes."""
+        self.emptied: set[str] = set()
+        """Those in which the last record had an empty list or text."""
 
     def cells(self, record: Record) -> dict[str, dict[str, None]]:
         """Each column's distinct values, in order."""
         cells: dict[str, dict[str, None]] = defaultdict(dict)
+        self.emptied = set()
         self._add(record, "", "", cells)
         return cells
 
     def _add(self, node: Any, column: str, key: str, cells: dict[str, dict[str, None]]) -> None:
+        node = without_one_hot(node) if isinstance(node, list) else node
+        if node in ([], ""):
+            self.emptied.add(column)
         if isinstance(node, list):
             for item in node:
                 self._add(item, column, key, cells)

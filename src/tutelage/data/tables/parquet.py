@@ -17,7 +17,7 @@ from PIL import Image
 from tutelage._runtime.cached_files import cached
 from tutelage._runtime.files import cache_folder, replacing
 from tutelage._runtime.progress import progress
-from tutelage.data.tables.table import Table, cell_text
+from tutelage.data.tables.table import Table, cell_text, without_one_hot
 from tutelage.errors import UserError
 
 IMAGES_PER_BATCH = 64
@@ -53,8 +53,9 @@ def read_table(file: Path, name: str = "") -> Table:
             values[header] = [_class(file, *cell, names) for cell in enumerate(values[header])]
     rows = [[cell_text(column[row]) for column in values.values()] for row in range(count)]
     packed = {row: (f"{name or file}#{row}", image) for row, image in unpack(file).items()}
+    emptied = [{key for key, own in values.items() if own[row] in ([], "")} for row in range(count)]
     places = [list(values).index(header) for header in declared]
-    return Table(file, list(values), rows, list(range(count)), packed, places)
+    return Table(file, list(values), rows, list(range(count)), packed, places, emptied)
 
 
 def _is_plain(kind: pa.DataType) -> bool:
@@ -64,10 +65,8 @@ def _is_plain(kind: pa.DataType) -> bool:
 
 
 def _class(file: Path, row: int, value: Any, names: list[str] | None) -> Any:
-    if isinstance(value, list) and len(value) > 1:
-        raise UserError(
-            f"{file}, row {row} holds several values as its label. Give each image one."
-        )
+    if isinstance(value, list):
+        return [_class(file, row, it, names) for it in without_one_hot(value)]
     if value == -1:
         return None
     if not (names and isinstance(value, int)):
@@ -144,7 +143,9 @@ def _opened(file: Path) -> Iterator[pq.ParquetFile]:
 def _features(schema: pa.Schema) -> dict[str, dict[str, Any]]:
     declared = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     features = declared.get("info", {}).get("features") or {}
-    return {name: feature for name, feature in features.items() if isinstance(feature, dict)}
+    # A column of lists declares its items' kind inside its own.
+    items = {name: it[0] if isinstance(it, list) and it else it for name, it in features.items()}
+    return {name: it.get("feature", it) for name, it in items.items() if isinstance(it, dict)}
 
 
 def _column(schema: pa.Schema, wanted: str) -> str | None:

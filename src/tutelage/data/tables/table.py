@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class Table:
     """For each row that holds its image itself, the image's name and its file in the cache."""
     declared_labels: list[int] = field(default_factory=list)
     """The columns that the file itself says hold classes."""
+    emptied: list[set[str]] | None = None
+    """Where a format tells an empty value from none: for each row, the columns that have one."""
+
+    def is_emptied(self, row: int, column: int) -> bool:
+        name = f"{self.header[column]}."
+        return self.emptied is None or any(name.startswith(f"{it}.") for it in self.emptied[row])
 
     @cached_property
     def names(self) -> list[str]:
@@ -45,6 +52,14 @@ class Table:
 
 def plain_name(header: str) -> str:
     return re.sub(r"[\s_.:-]+", "_", header.strip().casefold())
+
+
+def without_one_hot(values: list[Any]) -> list[Any]:
+    """A list such as [0, 1, 1] stands for the places of its ones."""
+    texts = [cell_text(it).removesuffix(".0") for it in values] if len(values) > 2 else [""]
+    if not {"0", "1"}.issuperset(texts):
+        return values
+    return [type(values[0])(at) for at, text in enumerate(texts) if text == "1"]
 
 
 def cell_text(value: object) -> str:

@@ -11,7 +11,7 @@ def whole_config(stored: dict[str, Any]) -> dict[str, Any]:
     """A run's config repeats the run, even if it was written before these settings existed."""
     is_pretrained = stored.get("student") not in ("vanilla", "tiny", "small")
     earlier = {"solve_head": False, "smoothing": 0.0, "balance": 0.0, "frozen": 0.3 * is_pretrained}
-    earlier |= VIEWS_OF_EARLIER_RUNS
+    earlier |= VIEWS_OF_EARLIER_RUNS | {"multi_label": False}
     return earlier | {"start_size": stored.get("image_size"), "glance_size": 0} | stored
 
 

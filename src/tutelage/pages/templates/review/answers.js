@@ -3,12 +3,19 @@ let answers = store.read();
 const steps = [];
 
 const givenNames = (item) => item.given.map((at) => classes[at]);
-const labelsOf = (item) => (answers.get(item.content)?.label ? [answers.get(item.content).label] : givenNames(item));
+const suggestedNames = (item) => (item.suggested ?? []).map((at) => classes[at]);
+// Tags make one label, as in a label file.
+const NO_TAG = "[]";
+const joined = (tags) => [...new Set(tags)].sort().join("|") || NO_TAG;
+const namesIn = (label) => (!review.multi_label ? [label] : label === NO_TAG ? [] : label.split("|").map((it) => it.trim()));
+const labelsOf = (item) => (answers.get(item.content)?.label ? namesIn(answers.get(item.content).label) : givenNames(item));
+const listing = (names) => names.join(", ") || "no tag";
 
 function inWords(item, answer) {
   if (answer.drop) return "dropped";
   if (!answer.label) return "left without a label";
-  return `${String(givenNames(item)) === answer.label ? "kept as" : "changed to"} ${answer.label}`;
+  const isKept = item.is_labelled && joined(givenNames(item)) === joined(namesIn(answer.label));
+  return `${isKept ? "kept as" : "changed to"} ${listing(namesIn(answer.label))}`;
 }
 
 function apply(changes) {
@@ -19,8 +26,8 @@ function apply(changes) {
   store.write(changes);
 }
 
-// `labelOf` gives an item's label, or null to drop it.
-function record(chosen, labelOf) {
+// `labelOf` gives an item's label, or null to drop it. `how` tells what was done to several.
+function record(chosen, labelOf, { stays = false, how = "" } = {}) {
   if (!chosen.length) return;
   const made = chosen.map((item) => {
     const label = labelOf(item);
@@ -29,12 +36,22 @@ function record(chosen, labelOf) {
   const ways = new Set(made.map((answer, at) => inWords(chosen[at], answer)));
   const labels = new Set(made.map((answer) => answer.label));
   const subject = made.length > 1 ? `${thousands(made.length)} images` : chosen[0].name;
-  const words = `${subject}: ${ways.size === 1 ? [...ways][0] : labels.size === 1 ? `set to ${made[0].label}` : "kept as they are"}`;
+  const words = `${subject}: ${ways.size === 1 ? [...ways][0] : labels.size === 1 ? `set to ${listing(namesIn(made[0].label))}` : how || "kept as they are"}`;
   const after = made.map((answer) => [answer.content, answer]);
   steps.push({ words, after, view: { ...view }, before: made.map(({ content }) => [content, answers.get(content) ?? null]) });
   apply(after);
   get("recorded").textContent = words;
-  show(view.list ? { ...view, at: view.at + 1 } : view);
+  show(view.list && !stays ? { ...view, at: view.at + 1 } : view);
+}
+
+// A picked name takes the place of a label, or joins the tags.
+function give(chosen, name) {
+  if (!review.multi_label) return record(chosen, () => name);
+  record(chosen, (item) => joined([...labelsOf(item), name]), { stays: true, how: `tagged ${name}` });
+}
+
+function takeAway(chosen, name) {
+  record(chosen, (item) => joined(labelsOf(item).filter((it) => it !== name)), { stays: true, how: `${name} taken off` });
 }
 
 function undo() {

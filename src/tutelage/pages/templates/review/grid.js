@@ -19,7 +19,7 @@ function listImages() {
 }
 
 function tile(item, at) {
-  const answer = answers.get(item.content), guess = classes[item.suggested];
+  const answer = answers.get(item.content);
   const box = element("input", { type: "checkbox", checked: selected.has(item), ariaLabel: `Select ${item.name}` });
   box.onclick = (event) => {
     const range = event.shiftKey ? listed.slice(Math.min(anchor, at), Math.max(anchor, at) + 1) : [item];
@@ -28,18 +28,19 @@ function tile(item, at) {
     drawSelection();
   };
   const picture = item.place === undefined ? "not on this page" : element("img", { src: store.source(item, "small"), alt: item.name, loading: "lazy" });
-  const doubt = guess && !givenNames(item).includes(guess) ? `${guess}?` : "";
+  const added = suggestedNames(item).filter((name) => !givenNames(item).includes(name));
+  const doubt = added.length ? `${added.join(", ")}?` : "";
   return element(
     "figure", { className: answer ? "answered" : "" },
     element("button", { onclick: () => show({ tab: view.tab, list: listed, at }) }, picture),
-    element("label", {}, box, element("span", {}, element("strong", {}, answer ? inWords(item, answer) : givenNames(item).join(", ") || "no label"), answer ? "" : element("em", {}, doubt), element("small", {}, item.name))),
+    element("label", {}, box, element("span", {}, element("strong", {}, answer ? inWords(item, answer) : item.is_labelled ? listing(givenNames(item)) : "no label"), answer ? "" : element("em", {}, doubt), element("small", {}, item.name))),
   );
 }
 
 function drawSelection() {
   get("tiles").querySelectorAll("input").forEach((box, at) => (box.checked = selected.has(listed[page * PER_PAGE + at])));
   get("select-all").textContent = selected.size ? `Clear the ${thousands(selected.size)} selected` : `Select all ${thousands(listed.length)}`;
-  for (const id of ["relabel-all", "keep-all", "drop-all"]) get(id).disabled = !selected.size;
+  for (const id of ["relabel-all", "untag-all", "keep-all", "drop-all"]) get(id).disabled = !selected.size;
 }
 
 function drawGrid() {
@@ -52,11 +53,11 @@ function drawGrid() {
   drawSelection();
 }
 
-function recordSelected(labelOf, fits = () => true) {
+function withSelected(action, fits = () => true) {
   const chosen = [...selected].filter(fits);
   if (!chosen.length) return void (get("recorded").textContent = "These have no one label to keep.");
   selected.clear();
-  record(chosen, labelOf);
+  action(chosen);
   steps.at(-1).selected = chosen;
 }
 
@@ -74,9 +75,11 @@ get("select-all").onclick = () => {
   selected.size ? selected.clear() : listed.forEach((item) => selected.add(item));
   drawSelection();
 };
-get("relabel-all").onclick = () => pick((label) => recordSelected(() => label));
-get("keep-all").onclick = () => recordSelected((item) => labelsOf(item)[0], (item) => labelsOf(item).length === 1);
-get("drop-all").onclick = () => recordSelected(() => null);
+const canBeKept = (item) => (review.multi_label ? item.is_labelled || answers.get(item.content)?.label : labelsOf(item).length === 1);
+get("relabel-all").onclick = () => pick((name) => withSelected((chosen) => give(chosen, name)));
+get("untag-all").onclick = () => pick((name) => withSelected((chosen) => takeAway(chosen, name), canBeKept));
+get("keep-all").onclick = () => withSelected((chosen) => record(chosen, (item) => joined(labelsOf(item))), canBeKept);
+get("drop-all").onclick = () => withSelected((chosen) => record(chosen, () => null));
 get("tiles").onkeydown = (event) => {
   const columns = getComputedStyle(get("tiles")).gridTemplateColumns.split(" ").length;
   const move = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];

@@ -1,5 +1,5 @@
 // A slip must record nothing: not a double click, a held key, or a word typed with no box open.
-const PAUSE = 500, COMMANDS = "akcdusz";
+const PAUSE = 500, COMMANDS = review.multi_label ? "akcdrusz" : "akcdusz";
 let word = { text: "", time: 0, steps: 0 }, saving;
 
 addEventListener("click", (event) => {
@@ -31,8 +31,8 @@ function takeBackWord() {
   show(word.view);
   const text = word.text, item = view.list?.[view.at];
   word.text = "";
-  if (item) pick((label) => record([item], () => label), text);
-  else if (selected.size && !get("grid").hidden) pick((label) => recordSelected(() => label), text);
+  if (item) pick((name) => give([item], name), text);
+  else if (selected.size && !get("grid").hidden) pick((name) => withSelected((chosen) => give(chosen, name)), text);
   else if (!get("grid").hidden) {
     get("search").focus();
     get("search").value = text;

@@ -29,7 +29,7 @@ function keepInMemory(all) {
 
 function isOurs(it) {
   const isSuperseded = it.isSaved && it.time < review.written && earlier.has(it.content);
-  const fits = it.page === location.pathname || classes.includes(it.drop ? it.was : it.label);
+  const fits = it.page === location.pathname || (it.drop || it.label === "[]" ? [it.was] : review.multi_label ? it.label.split("|") : [it.label]).every((name) => classes.includes(name));
   return fits && !isSuperseded && here.has(it.content.slice(0, 8));
 }
 

@@ -16,12 +16,12 @@ function picked(name) {
 
 function listClasses() {
   const typed = get("class").value.trim(), lower = typed.toLowerCase();
-  const known = [...new Set([...classes, ...[...answers.values()].map((it) => it.label).filter(Boolean)])];
+  const known = [...new Set([...classes, ...[...answers.values()].filter((it) => it.label).flatMap((it) => namesIn(it.label))])];
   const rank = (name) => [name === typed, name.toLowerCase() === lower, name.toLowerCase().startsWith(lower), true].indexOf(true);
   const found = known.filter((name) => name.toLowerCase().includes(lower)).sort((a, b) => rank(a) - rank(b));
   matches = typed ? found.filter((name) => rank(name) === rank(found[0])) : [];
   const button = (name, ...words) => element("button", { onclick: () => picked(name) }, ...words);
-  const isNew = typed && !(found.length && rank(found[0]) < 2);
+  const isNew = typed && !(review.multi_label && /\||^\[\]$/.test(typed)) && !(found.length && rank(found[0]) < 2);
   get("classes").replaceChildren(
     ...found.slice(0, MOST_LISTED).map((name, at) => button(name, name, ...(matches.length === 1 && !at ? [element("kbd", {}, "Enter")] : []))),
     found.length > MOST_LISTED ? element("p", { className: "note" }, `Type to find the other ${thousands(found.length - MOST_LISTED)}.`) : "",

@@ -50,10 +50,11 @@ async function tryPhoto(file) {
   get("trial-pictures").replaceChildren();
   say("Looking…");
   try {
-    const { guesses, reason, picture, heat } = await post("photo", file);
+    const { guesses, tags, reason, picture, heat } = await post("photo", file);
     const words = guesses.map(([name, chance]) => `${name} (${Math.round(100 * chance)}%)`);
     const opening = { "": "It says", unsure: "It is unsure. Its best guess is", unfamiliar: "It says none of these. Its best guess is" };
-    if (!say(`${opening[reason]} ${words[0]}, then ${words.slice(1).join(" and ")}.`)) return;
+    const likeliest = `${words[0]}, then ${words.slice(1).join(" and ")}.`;
+    if (!say(tags ? `It gives ${listing(tags)}. The likeliest is ${likeliest}` : `${opening[reason]} ${likeliest}`)) return;
     const figure = (data, caption) => element("figure", {}, element("img", { src: webp(data), alt: "" }), element("figcaption", {}, caption));
     get("trial-pictures").append(figure(picture, file.name), figure(heat, "The bright parts drove the answer."));
   } catch (error) {
