@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter, uniform_filter, zoom
 
 import tutelage
 from tutelage.export.heat import CELLS, heat_of
-from tutelage.export.model_file import ModelFile, softmax
+from tutelage.export.model_file import ModelFile
 from tutelage.pipeline.run_images import find_run_images
 
 rng = np.random.default_rng(0)
@@ -36,7 +36,7 @@ for place in sys.argv[1:]:
         hottest = np.unravel_index(inner.argmax(), inner.shape)
         centres = np.array([hottest, *rng.integers(len(inner), size=(4, 2))]) + half
         tried = np.stack([square, *(hidden(square, centre, half) for centre in centres)])
-        chances = softmax(model.outputs(tried).logits)
+        chances = model.task.chances(model.outputs(tried).logits)
         own = chances[:, chances[0].argmax()]
         falls.append((own[0] - own[1], own[0] - own[2:].mean()))
     hot, random = 100 * np.array(falls).T

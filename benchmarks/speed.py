@@ -151,7 +151,7 @@ def training(folder, steps=25):
 
 def teacher(folder):
     settings = tutelage.Settings(data=folder)
-    files = [entry.file for entry in list_entries(settings, with_difficulty=False)]
+    files = [entry.file for entry in list_entries(settings, with_difficulty=False).entries]
     backbone = load_teacher(settings, typical_side(files))
     quick, side = sped_up(backbone, DEVICE), backbone.stored_side
     batch_size = backbone.batch_size(DEVICE)

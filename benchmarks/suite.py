@@ -26,6 +26,8 @@ from noisy_labels import write_flipped
 TUNED_ON = ["clothing", "grocery", "tiles", "solar", "severity", "signs"]
 SET_ASIDE = ["aerial", "symptoms", "disease"]
 """No default may be chosen on these."""
+TAGGED = ["leaves", "tiled"]
+"""From tag_data.py. They get macro F1 and mean average precision, and lose tags where flipped."""
 OURS = {
     "default": [],
     "low": ["--effort", "low"],
@@ -62,6 +64,8 @@ def timed(*command, **environment):
 
 def labels_for(name, arm, seed):
     file = options.labels / f"{name}.csv"
+    if arm.endswith("flipped") and name in TAGGED:
+        return options.labels / f"{name}-missing-{seed}.csv"
     if arm.endswith("flipped"):
         write_flipped(file, file := options.out / name / f"labels-{seed}.csv", FLIPPED_SHARE, seed)
     return file
@@ -76,6 +80,8 @@ def ours(name, arm, seed):
     with tempfile.TemporaryDirectory() as cache:
         _, seconds = timed("-m", "tutelage", *command, TUTELAGE_CACHE=cache)
     student = json.loads((run / "summary.json").read_text())["student"]
+    if name in TAGGED:
+        return student["macro_f1"], student["mean_average_precision"], seconds
     # The rival is scored on every test image, so near-copies of training images count here too.
     return student.get("accuracy_with_copies", student["accuracy"]), student["mean_recall"], seconds
 

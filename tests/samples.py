@@ -45,6 +45,19 @@ def write_classes(folder, per_class, seed=0, colours=COLOURS, size=(32, 32)):
     return folder
 
 
+def write_tagged(folder, count=400):
+    """Each of three bands has its own colour, and so its tag, or is grey. A fifth is for the test."""
+    rng, rows = np.random.default_rng(0), []
+    for number in range(count):
+        marks = dict(zip(COLOURS, rng.random(3) < 0.4, strict=True))
+        bands = [COLOURS[name] if is_on else (128,) * 3 for name, is_on in marks.items()]
+        colours = np.repeat(rng.permutation(bands), (11, 10, 11), 0)
+        file = write_image(folder / f"{number}.png", colours, number)
+        label, split = "|".join(filter(marks.get, marks)), "train" if number % 5 else "test"
+        rows.append({"path": file, "label": label, "split": split})
+    return write_rows(folder / "tags.csv", rows)
+
+
 def write_garments(folder, side=28, train=40, test=20):
     """Real pictures, from the demo.
 

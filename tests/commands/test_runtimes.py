@@ -12,13 +12,14 @@ import torch
 from browser_example import classify_in_browser
 from other_runtimes import answers_in, environment
 from PIL import Image
+from scipy.special import softmax
 from samples import scene
 
 import tutelage
 from tutelage.export import litert_integers
 from tutelage.export.compression import compress
 from tutelage.export.guard_fit import largest_guard
-from tutelage.export.model_file import ModelFile, softmax
+from tutelage.export.model_file import ModelFile
 from tutelage.export.onnx_file import export_onnx
 from tutelage.export.shipped import ModelFacts, Shipped
 from tutelage.images.camera import flat_frames, resized_as_runtimes_do

@@ -49,7 +49,7 @@ def clean(paths, labels=CLASSES, splits=("train",) * 24):
 
 
 def listed(data, **options):
-    return list_entries(Settings(data=data, **options), with_difficulty=False)
+    return list_entries(Settings(data=data, **options), with_difficulty=False).entries
 
 
 def refusal(message, *arguments, **options):

@@ -27,7 +27,8 @@ class Correction:
     def agrees_with(self, other: "Correction") -> bool:
         if self.drop or other.drop:
             return self.drop == other.drop
-        return plain_label(self.label) == plain_label(other.label)
+        ours, theirs = ({*map(plain_label, it.label.split("|"))} for it in (self, other))
+        return ours == theirs
 
 
 Corrections = dict[bytes, Correction]

@@ -48,6 +48,7 @@ def read_table(file: Path, name: str = "") -> Table:
     features = _features(schema)
     declared = [key for key in values if features.get(key, {}).get("_type") == "ClassLabel"]
     for header in values:
+        values[header] = [without_one_hot(it) if type(it) is list else it for it in values[header]]
         names = features.get(header, {}).get("names")
         if names or (image and "label" in header.casefold()):
             values[header] = [_class(file, *cell, names) for cell in enumerate(values[header])]
@@ -66,7 +67,7 @@ def _is_plain(kind: pa.DataType) -> bool:
 
 def _class(file: Path, row: int, value: Any, names: list[str] | None) -> Any:
     if isinstance(value, list):
-        return [_class(file, row, it, names) for it in without_one_hot(value)]
+        return [_class(file, row, it, names) for it in value]
     if value == -1:
         return None
     if not (names and isinstance(value, int)):
