@@ -23,7 +23,9 @@ while (frame := camera.read()[1]) is not None:
     net.setInput(cv2.dnn.blobFromImage(square, 1 / 255, swapRB=True))
     logits = net.forward()[0]
     confidence = 1 / np.exp(logits - logits.max()).sum()
-    if logits.mean() > facts["unfamiliar_above"]:
+    if "thresholds" in facts:  # A model with several labels an image.
+        print(np.array(facts["classes"])[1 / (1 + np.exp(-logits)) >= facts["thresholds"]])
+    elif logits.mean() > facts["unfamiliar_above"]:
         print("none of these")
     elif confidence < (facts["recommended_confidence"] or 0):
         print("unsure")

@@ -40,6 +40,11 @@ if profile and preprocessing.get("applies_profiles"):
 photo = photo.convert("RGB").resize((preprocessing["size"],) * 2, Image.BICUBIC)
 images = np.asarray(photo, np.float32).transpose(2, 0, 1)[None] / 255
 logits = session.run(None, {"images": images})[0][0]
+if "thresholds" in metadata:  # A model with several labels an image.
+    chances = 1 / (1 + np.exp(-logits))
+    for at in np.flatnonzero(chances >= json.loads(metadata["thresholds"])):
+        print(classes[at], f"{chances[at]:.4f}")
+    sys.exit()
 print(classes[logits.argmax()], f"{1 / np.exp(logits - logits.max()).sum():.4f}")
 if logits.mean() > json.loads(metadata["unfamiliar_above"]):
     print("The photo is unlike the training images.", file=sys.stderr)

@@ -22,6 +22,9 @@ if run.get_input_details()["images"]["dtype"] == np.float32:
 
 step, zero = run.get_output_details()["logits"]["quantization"]
 logits = (run(images=images)["logits"][0].astype(float) - zero) * (step or 1)
+if "thresholds" in facts:  # A model with several labels an image.
+    print(*np.array(facts["classes"])[1 / (1 + np.exp(-logits)) >= facts["thresholds"]], sep=", ")
+    sys.exit()
 confidence = 1 / np.exp(logits - logits.max()).sum()
 doubt = "but it is unlike the training images" * bool(logits.mean() > facts["unfamiliar_above"])
 print(facts["classes"][logits.argmax()], f"{confidence:.4f}", doubt)

@@ -4,6 +4,9 @@ import csv
 import io
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -58,6 +61,13 @@ def test_the_file_alone_gives_what_predict_and_the_classifier_give(tagger, tests
     for row in rows:
         printed[row["path"]] |= {row["label"]} - {""}
     assert list(printed.values()) == expected and {row["path"] for row in rows} == set(tests)
+
+
+def test_the_example_prints_each_tag(tagger, tests):
+    photo = next(path for path in tests if tests[path] == "blue|red")
+    example = Path(__file__).parents[2] / "examples/classify_photo.py"
+    output = subprocess.check_output([sys.executable, example, tagger.onnx, photo], text=True)
+    assert output.split()[::2] == ["blue", "red"]
 
 
 def test_sorting_and_heat_maps_go_by_each_tag(tagger, tests, tmp_path):
