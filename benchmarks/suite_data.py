@@ -64,7 +64,7 @@ def tiles(root):
 def solar(root):
     folder = root / "src/elpv_dataset/data"
     lines = map(str.split, (folder / "labels.csv").read_text().splitlines())
-    return at_random([(folder / f, f"grade{round(3 * float(p))}") for f, p, _ in lines], 1 / 4)
+    return at_random([(folder / f, f"grade{round(3 * float(p))}") for f, p, *_ in lines], 1 / 4)
 
 
 def signs(root):
