@@ -75,6 +75,7 @@ def ours(name, arm, seed):
     run = options.out / name / f"{arm}-{seed}"
     shutil.rmtree(run, ignore_errors=True)  # A resumed run would look quick.
     command = ["distill", labels_for(name, arm, seed), "--out", run, "--seed", seed, *OURS[arm]]
+    command += ["--multi-label"] * (name in TAGGED)
     if (name, arm) == ("cifar10", "no-teacher"):
         command += ["--student", "mobile"]
     with tempfile.TemporaryDirectory() as cache:

@@ -1,7 +1,7 @@
 import shutil
-import numpy as np
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from samples import COLOURS, read_rows, write_classes, write_image

@@ -12,8 +12,8 @@ import torch
 from browser_example import classify_in_browser
 from other_runtimes import answers_in, environment
 from PIL import Image
-from scipy.special import softmax
 from samples import scene
+from scipy.special import softmax
 
 import tutelage
 from tutelage.export import litert_integers
