@@ -5,8 +5,8 @@
 A head solved on the frozen network, then AdamW with label smoothing on crops of 160 px, with the
 first 30% of the blocks frozen. It is tested at 224 px, and prints its accuracy and mean recall.
 Small images get Tutelage's network for them, at 128 px throughout and with a gentler crop.
-If the labels list tags, it trains by binary cross-entropy, and prints macro F1 at a threshold of 0.5
-and mean average precision.
+If the labels list tags, it trains by binary cross-entropy, and prints macro F1 at a threshold
+of 0.5 and mean average precision.
 """
 
 import csv

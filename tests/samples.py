@@ -20,7 +20,7 @@ from tutelage.data.splits import Splits
 from tutelage.pipeline.decide import findings_of
 from tutelage.pipeline.load import list_data, load, tried_out
 from tutelage.pipeline.request import Request
-from tutelage.pipeline.teach import teach_images
+from tutelage.pipeline.teach import teach_samples
 from tutelage.pipeline.train import make_job
 from tutelage.recipe.resolve import resolve
 from tutelage.recipe.students import choose_student
@@ -46,7 +46,7 @@ def write_classes(folder, per_class, seed=0, colours=COLOURS, size=(32, 32)):
 
 
 def write_tagged(folder, count=400):
-    """Each of three bands has its own colour, and so its tag, or is grey. A fifth is for the test."""
+    """Each of three bands has the colour of its tag, or is grey. A fifth is for the test."""
     rng, rows = np.random.default_rng(0), []
     for number in range(count):
         marks = dict(zip(COLOURS, rng.random(3) < 0.4, strict=True))
@@ -112,7 +112,7 @@ def prepared_from(folder, **options):
     listing = list_data(asked, scorers, CPU)
     student = tried_out(choose_student(asked, listing.image_side), None)
     images, plan = load(Request(asked, None), listing, scorers, [student], None, CPU)
-    taught = teach_images(asked, images, plan, scorers, [student], None, CPU)
+    taught = teach_samples(asked, images, plan, scorers, [student], None, CPU)
     findings = findings_of(asked, student, images, listing.image_side, taught, CPU)
     job = make_job(resolve(asked, findings, student), images, taught, {"val": taught.splits.val})
     return SimpleNamespace(**vars(taught), lessons=taught.lessons, images=images), job

@@ -16,6 +16,7 @@ from rich.table import Column, Table
 
 import tutelage
 from tutelage._runtime.memory import memory_explained
+from tutelage._runtime.nouns import speaks_of_texts, worded
 from tutelage._runtime.progress import is_first_process, say
 from tutelage.errors import UserError
 from tutelage.pages import evaluation, versus, wording
@@ -25,7 +26,7 @@ from tutelage.settings.settings import Settings, explain
 
 app = App(
     name="tutelage",
-    help="From a folder of images to a small, fast classifier, taught by a large one.",
+    help="From images or texts to a small, fast classifier, taught by a large one.",
     version=lambda: version("tutelage"),
     help_format="plaintext",
     result_action="return_value",
@@ -66,9 +67,9 @@ def distill(
     teacher = {"teacher": summary["teacher"]} if wording.has_a_teacher(summary) else {}
     _print_models({**teacher, "student": summary["student"]}, summary)
     for line in wording.caveats(summary):
-        print(line)
+        print(worded(line))
     if "against" in summary:
-        print(*versus.versus_lines(summary["against"]), sep="\n")
+        print(*map(worded, versus.versus_lines(summary["against"])), sep="\n")
     if suspects := summary["counts"]["suspects"]:
         print(f"Suspect labels: {suspects:,}, marked in {run.scores}")
     if run.review.exists():
@@ -166,7 +167,7 @@ def compare(
 @app.command(sort_key=4)
 def predict(
     run: Path,
-    paths: list[Path],
+    paths: list[str],
     /,
     *,
     top_k: int | None = None,
@@ -175,6 +176,7 @@ def predict(
     unfamiliar_above: float | None = None,
     sort_into: Path | None = None,
     heat_maps: Path | None = None,
+    text_column: str | None = None,
 ) -> None:
     """Classify images, and print path,label,confidence as CSV.
 
@@ -185,7 +187,7 @@ def predict(
     run
         A run folder, or a file that Tutelage exported.
     paths
-        Image files, or folders to search at any depth.
+        Image files, or folders to search at any depth. For texts: a table, a file of lines, or a text.
     top_k
         How many rows each image gets, the likeliest first. By default one, or one for each tag.
     min_confidence
@@ -198,6 +200,8 @@ def predict(
         Copy each image into its class's folder here, or into unsure by the run's own limits.
     heat_maps
         A folder for pictures of what drove each answer.
+    text_column
+        The column of a table that holds the texts, if several might.
     """
     from tutelage.data.tables.safe_csv import write_table
 
@@ -210,6 +214,7 @@ def predict(
         unfamiliar_above=unfamiliar_above,
         sort_into=sort_into,
         heat_maps=heat_maps,
+        text_column=text_column,
     )
     may_decline = min_confidence or reject_unfamiliar or unfamiliar_above or sort_into
     header = ("path", "label", "confidence", "guess", "reason")[: 5 if may_decline else 3]
@@ -232,6 +237,7 @@ def evaluate(
     split: Literal["train", "val", "test"] | None = None,
     root: Path | None = None,
     label_column: str | None = None,
+    text_column: str | None = None,
     against: Path | None = None,
     min_confidence: float = 0.0,
     reject_unfamiliar: Flag = False,
@@ -254,6 +260,8 @@ def evaluate(
         The folder that a label file's relative paths start from.
     label_column
         The column that holds the labels, if several might. For a folder, folder or subfolder.
+    text_column
+        The column that holds the texts, if several might.
     against
         An older run or file, for a verdict on whether this model is better.
     min_confidence
@@ -274,6 +282,7 @@ def evaluate(
         source,
         root=root,
         label_column=label_column,
+        text_column=text_column,
         split=split,
         against=against,
         min_confidence=min_confidence,
@@ -285,7 +294,7 @@ def evaluate(
     if as_json:
         print(json.dumps(found, indent=1))
         return
-    print(*evaluation.head_lines(found), sep="\n")
+    print(*map(worded, evaluation.head_lines(found)), sep="\n")
     for header, rows in evaluation.tables(found):
         print()
         _print_table(header, rows)
@@ -356,7 +365,9 @@ def _print_models(models: Mapping[str, ModelFigures], summary: Summary) -> None:
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
+    table = Table(
+        *(Column(worded(name), overflow="fold") for name in header), box=None, pad_edge=False
+    )
     for row in rows:
         table.add_row(*row)
     Console(
@@ -367,13 +378,16 @@ def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    speaks_of_texts.set(False)
     try:
         with memory_explained():
             app(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except UserError as error:
-        _fail(f"{error}{_ways_out(sys.argv[1:] if arguments is None else arguments, error)}")
+        _fail(
+            f"{worded(str(error))}{_ways_out(sys.argv[1:] if arguments is None else arguments, error)}"
+        )
     except CycloptsError as error:
         cause = error.__cause__
         _fail(explain(cause, as_option=True) if isinstance(cause, ValidationError) else str(error))

@@ -12,9 +12,9 @@ from samples import CPU, write_image, write_rows
 from tutelage import Settings, UserError
 from tutelage.data.entry import Entry
 from tutelage.data.tags import is_plainly_tagged, refuse_unclear_words, with_tags
-from tutelage.images.image_set import load_images
 from tutelage.pipeline.load import list_data
 from tutelage.pipeline.split import split_by_copies
+from tutelage.samples.sample_set import load_samples
 
 NAMES = ["cat", "dog", "sea lion"]
 SETS = [[0], [1], [2], [0, 1], [1, 2], [0, 1, 2], []] * 3
@@ -29,7 +29,7 @@ def files(tmp_path):
 
 def loaded(data, **options):
     listing = list_data(Settings(data=data, **options), [], CPU)
-    return load_images(listing.entries, [16], CPU, multi_label=listing.multi_label)
+    return load_samples(listing.entries, [16], CPU, multi_label=listing.multi_label)
 
 
 def table(folder, files, labels):

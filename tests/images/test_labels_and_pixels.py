@@ -14,7 +14,7 @@ from tutelage import UserError, load_image
 from tutelage.data.classes import Labelling
 from tutelage.data.entry import Entry
 from tutelage.data.sources import read_source
-from tutelage.images.image_set import load_images
+from tutelage.samples.sample_set import load_samples
 
 
 def labelling(*labels):
@@ -22,7 +22,7 @@ def labelling(*labels):
 
 
 def load(folder):
-    return load_images(read_source(folder), [16], CPU)
+    return load_samples(read_source(folder), [16], CPU)
 
 
 def test_spellings_are_one_class_and_symbols_are_not(capsys):

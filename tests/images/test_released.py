@@ -11,9 +11,9 @@ from tutelage._runtime.digests import digest
 from tutelage.data.entry import Entry
 from tutelage.export.model_file import ModelFile
 from tutelage.export.onnx_file import set_metadata
-from tutelage.images.image_set import load_images
 from tutelage.images.square import load_square
 from tutelage.runs.migrations.pixels import as_released, released_contents
+from tutelage.samples.sample_set import load_samples
 
 RAMP = np.arange(64 * 64).reshape(64, 64).astype("u2")
 
@@ -55,7 +55,7 @@ def test_a_set_can_be_seen_as_it_was(earlier):
         Entry(path=file, file=file, label="ab"[row % 2], split="train")
         for row, file in enumerate(earlier)
     ]
-    images = load_images(entries, [64], CPU)
+    images = load_samples(entries, [64], CPU)
     assert not set(images.digests[:3]) & set(digests(earlier))
     assert images.contents[1:3] == digests(earlier)[1:3]
     assert as_released(images, CPU).digests == digests(earlier)

@@ -15,6 +15,8 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+from tutelage._runtime.nouns import worded
+
 SECONDS_BETWEEN_LOG_LINES = 30
 
 
@@ -33,7 +35,7 @@ console = Console(
 
 
 def say(message: str) -> None:
-    console.print(message, soft_wrap=True)
+    console.print(worded(message), soft_wrap=True)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from tutelage.export.limits import Limits
 from tutelage.images.samples import Sample, as_list, square_of
 from tutelage.pipeline.open_model import open_model
 from tutelage.runs.folder import Run
+from tutelage.text.tokens import as_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Classifier:
         self.limits = Limits.advised(model, min_confidence, reject_unfamiliar, unfamiliar_above)
 
     def predict(self, samples: Sample | Iterable[Sample]) -> list[Answer]:
-        """One answer for each PIL image, array, file's bytes or path, in their order.
+        """One answer for each PIL image, array, file's bytes or path, or for each text.
 
         An array is (height, width, 3) in the order red, green, blue. For one image, this still
         returns a list. An image that cannot be read raises `UserError`.
@@ -71,8 +72,11 @@ class Classifier:
 
     def _answer(self, samples: list[Sample]) -> list[Answer]:
         model, answers = self._model, []
-        pixels = np.stack([square_of(sample, model.side, model.decoding) for sample in samples])
-        logits, scores = model.outputs(pixels)
+        if model.is_text:
+            stored = np.array([as_text(sample) for sample in samples], object)
+        else:
+            stored = np.stack([square_of(sample, model.side, model.decoding) for sample in samples])
+        logits, scores = model.outputs(stored)
         chances = model.task.chances(logits)
         sureness = model.task.confidence(chances).tolist()
         for own, confidence, score in zip(chances, sureness, scores.tolist(), strict=True):

@@ -16,7 +16,7 @@ from tutelage.pipeline.forecast import expected_seconds
 from tutelage.pipeline.load import list_data, load, tried_out
 from tutelage.pipeline.request import Request, read_request
 from tutelage.pipeline.review import write_review
-from tutelage.pipeline.teach import teach_images
+from tutelage.pipeline.teach import teach_samples
 from tutelage.pipeline.train import make_job, say_epoch, say_recipe, train_student
 from tutelage.recipe.checks import check
 from tutelage.runs.folder import Run
@@ -77,7 +77,7 @@ def _fill(run: Run, request: Request, world: World) -> None:
     began, asked, scorers = time.perf_counter(), request.settings, [request.settings.scorer]
     listing = list_data(resume.with_earlier_task(asked, run), scorers, world)
     side, corrections = listing.image_side, listing.corrections
-    chosen = tried_out(student_for(run, asked, side, listing.classes), asked.start_size)
+    chosen = tried_out(student_for(run, asked, listing), asked.start_size)
     images, plan = load(request, listing, scorers, [chosen], resume.earlier_teacher(run), world)
     images = resume.as_the_run_read_them(run, images, plan, world)
     with resume.keeping_decisions(run, corrections, bool(asked.corrections)):
@@ -91,11 +91,11 @@ def _fill(run: Run, request: Request, world: World) -> None:
         if world.is_first:
             start_again(run)
     loading = time.perf_counter() - began
-    if world.is_first and not run.checkpoint.exists():
+    if world.is_first and not (run.checkpoint.exists() or images.is_text):
         seconds = expected_seconds(asked, chosen, images, side, plan, world)
         say(f"This should take about {duration(seconds)} more.")
 
-    taught = teach_images(asked, images, plan, scorers, [chosen], splits, world)
+    taught = teach_samples(asked, images, plan, scorers, [chosen], splits, world)
     splits, difficulty = taught.splits, taught.difficulty[asked.scorer]
     recipe = world.agree(
         world.is_first and decide(run, asked, chosen, images, side, plan, taught, world)

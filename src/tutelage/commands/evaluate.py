@@ -7,13 +7,12 @@ import torch
 
 from tutelage._runtime.ranks import World
 from tutelage.data.catalogue import without_others
+from tutelage.data.entry import are_texts
 from tutelage.data.sources import read_source
 from tutelage.data.tags import with_tags
 from tutelage.errors import UserError
 from tutelage.export.limits import Limits
 from tutelage.export.model_file import ModelFile
-from tutelage.images.image_set import load_images
-from tutelage.images.others import load_others
 from tutelage.pipeline.corrections import as_the_run_was_corrected
 from tutelage.pipeline.evaluation import (
     Tried,
@@ -27,6 +26,8 @@ from tutelage.pipeline.overlap import find_overlap
 from tutelage.runs.folder import Run
 from tutelage.runs.summary import USUAL_FRAMES, Evaluation
 from tutelage.runs.versus import places_of
+from tutelage.samples.others import load_others
+from tutelage.samples.sample_set import load_samples
 
 
 def evaluate(
@@ -35,6 +36,7 @@ def evaluate(
     *,
     root: str | Path | None = None,
     label_column: str | None = None,
+    text_column: str | None = None,
     split: str | None = None,
     against: Run | str | Path | None = None,
     min_confidence: float = 0.0,
@@ -54,13 +56,23 @@ def evaluate(
     model, place = open_model(run)
     older = open_model(against) if against else None
     limits = Limits.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
+    if (
+        model.is_text
+        and place
+        and not text_column
+        and Path(data).suffix == Path(place.settings["data"]).suffix
+    ):
+        text_column = place.settings.get("text_column")
     source = read_source(
         data,
         Path(root) if root else None,
         label_column=label_column,
         known_classes=model.classes,
         multi_label=model.is_multi_label or None,
+        text_column=text_column,
     )
+    if {it.is_text for it, _ in filter(None, [(model, place), older])} != {are_texts(source)}:
+        raise UserError(f"{data} is not of the kind of data that each model takes")
     source = with_tags(source, model.classes) if model.is_multi_label else source
     source = without_others(source, others)
     entries, world = [e for e in source if split in (None, e.split)], World(torch.device("cpu"))
@@ -72,7 +84,7 @@ def evaluate(
     has_tags = model.is_multi_label
 
     def tried_by(model: ModelFile, place: Run | None) -> Tried:
-        images = load_images(entries, [model.side], world, model.decoding, multi_label=has_tags)
+        images = load_samples(entries, [model.side], world, model.decoding, multi_label=has_tags)
         truth = in_the_models_classes(images, model.classes)
         if images.classes and (places_of(images.classes, model.classes) < 0).all():
             raise UserError(
@@ -82,7 +94,9 @@ def evaluate(
 
     _, images, _, overlap = tried = tried_by(model, place)
     if others:
-        found = load_others(others, [model.side], model.decoding, images.labelled_digests, world, 1)
+        found = load_others(
+            others, [model.side], model.decoding, images.labelled_digests, world, model.is_text, 1
+        )
         tried = tried._replace(images=replace(images, others=found))
     evaluation = (evaluate_tags if has_tags else evaluate_images)(tried, limits, frames)
     if older:

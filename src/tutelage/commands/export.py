@@ -25,7 +25,8 @@ MOST_DROP_IN_FLOAT, MOST_DROP_IN_INT8 = 0.005, 0.01
 def export_int8(run: Run | str | Path, data: str | Path | None = None) -> dict[str, ModelFigures]:
     """Write RUN/student.int8.onnx, and return its figures beside the float model's."""
     run = run if isinstance(run, Run) else Run(Path(run))
-    if run.summary and is_compressed(open_model(run)[0].file):
+    _refuse_texts(run)
+    if is_compressed(open_model(run)[0].file):
         raise UserError(f"{run.onnx} has 8-bit weights already, to fit --max-size. Ship that")
     return _export(run, data, "int8", run.int8, exports.write_int8, MOST_DROP_IN_INT8)
 
@@ -39,12 +40,17 @@ def export_litert(
     Return its figures, as "litert" or "litert_int8", beside those of student.onnx.
     """
     run = run if isinstance(run, Run) else Run(Path(run))
-    if run.summary:
-        require_converter()
+    _refuse_texts(run)
+    require_converter()
     if int8:
         write = exports.write_integer_litert
         return _export(run, data, "litert_int8", run.litert_int8, write, MOST_DROP_IN_INT8)
     return _export(run, data, "litert", run.litert, exports.write_litert, MOST_DROP_IN_FLOAT)
+
+
+def _refuse_texts(run: Run) -> None:
+    if run.summary["modality"] == "text":
+        raise UserError(f"{run.onnx} has 8-bit vectors already, and is the one format for texts")
 
 
 def _export(

@@ -1,11 +1,12 @@
 """predict: images, classified by a run's exported student."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from tutelage._runtime.progress import say
 from tutelage.data.classes import NO_TAG
 from tutelage.data.image_files import UnreadableImage
 from tutelage.data.sources import list_images
+from tutelage.data.text_files import unlabelled_texts
 from tutelage.errors import UserError
 from tutelage.export.heat import heat_of
 from tutelage.export.limits import Limits
@@ -24,9 +26,14 @@ from tutelage.images.square import to_square
 from tutelage.pipeline.filing import class_folders, copy_into, put
 from tutelage.pipeline.open_model import open_model
 from tutelage.runs.folder import Run
+from tutelage.settings.settings import is_there
+from tutelage.text.tokens import as_text
 
 UNTAGGED, UNSURE = -2, -1
 """The places of the folders that follow those of the classes."""
+
+
+FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx)", re.IGNORECASE)
 
 
 class _Row(NamedTuple):
@@ -56,6 +63,7 @@ def predict(
     unfamiliar_above: float | None = None,
     sort_into: str | Path | None = None,
     heat_maps: str | Path | None = None,
+    text_column: str | None = None,
 ) -> Iterator[Prediction]:
     """A row for each image's class, or for each of its tags. `run` is a run folder or a file.
 
@@ -73,7 +81,12 @@ def predict(
     else:
         limits = Limits.of(model, min_confidence or 0, bool(reject_unfamiliar), unfamiliar_above)
     outs = [Path(folder) for folder in (sort_into, heat_maps) if folder]
-    samples = list(_named(as_list(paths), outs))
+    if model.is_text and outs:
+        raise UserError(
+            "--sort-into and --heat-maps do not serve for texts. The report marks words"
+        )
+    given = as_list(paths)
+    samples = list(_named_texts(given, text_column) if model.is_text else _named(given, outs))
     if sort_into and not all(isinstance(sample, Path) for _, sample in samples):
         raise UserError("sort_into copies files, and cannot take an image in memory")
     job = _Job(model, limits, top_k, sort_into, heat_maps)
@@ -96,6 +109,20 @@ def _named(samples: list[Sample], outs: list[Path]) -> Iterator[tuple[str, Sampl
                 yield str(file), file
 
 
+def _named_texts(samples: list[Sample], column: str | None) -> Iterator[tuple[str, Sample]]:
+    """A string is a text, unless it is the name of a file or folder, or looks like a file's."""
+    for place, sample in enumerate(samples):
+        is_a_file = isinstance(sample, str) and bool(
+            FILE_NAME.fullmatch(sample) or (sample.strip(" ./") and is_there(Path(sample)))
+        )
+        if is_a_file or isinstance(sample, os.PathLike):
+            yield from (
+                (it.path, it.text or "") for it in unlabelled_texts(Path(str(sample)), column)
+            )
+        else:
+            yield f"#{place}", as_text(sample)
+
+
 @dataclass(frozen=True)
 class _Job:
     model: ModelFile
@@ -105,8 +132,13 @@ class _Job:
     heat_maps: str | Path | None
 
     def rows(self, samples: list[tuple[str, Sample]]) -> list[Prediction]:
-        model, read, squares, rows = self.model, [], [], []
+        model, squares, rows = self.model, [], []
+        read: list[tuple[str, Any]] = []
         for name, sample in samples:
+            if model.is_text:
+                read.append((name, None))
+                squares.append(np.array(sample, object))
+                continue
             try:
                 picture = picture_of(sample, model.decoding)
             except UnreadableImage as error:

@@ -13,7 +13,7 @@ from tutelage.errors import UserError
 from tutelage.pipeline.load import list_data, load
 from tutelage.pipeline.request import read_request
 from tutelage.pipeline.review import write_review
-from tutelage.pipeline.teach import teach_images
+from tutelage.pipeline.teach import teach_samples
 from tutelage.settings.keywords import Keywords
 from tutelage.settings.signatures import showing_settings
 from tutelage.teacher.lessons import Lessons
@@ -47,7 +47,7 @@ def score(
     with joined(asked.device) as world:
         listing = list_data(asked, scorers, world)
         images, plan = load(request, listing, scorers, [], None, world)
-        taught = teach_images(asked, images, plan, scorers, [], None, world)
+        taught = teach_samples(asked, images, plan, scorers, [], None, world)
         lessons, difficulty = taught.lessons, taught.difficulty[asked.scorer]
         if world.is_first:
             write_review(file, images, listing.corrections, taught.splits, lessons, difficulty)

@@ -6,16 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from tutelage._runtime.nouns import speaks_of_texts
 from tutelage._runtime.progress import quiet
 from tutelage.data.class_names import read_class_names
 from tutelage.data.classes import Labelling, plain_label, require_training_images
-from tutelage.data.entry import Entry
+from tutelage.data.entry import Entry, are_texts
 from tutelage.data.folders import LEVELS
 from tutelage.data.listing import absolute
 from tutelage.data.overview import say_reading
-from tutelage.data.sources import list_images, open_source
+from tutelage.data.sources import list_unlabelled, open_source
 from tutelage.data.tables.manifests import Reading
 from tutelage.data.tags import is_plainly_tagged, refuse_unclear_words, with_tags
 from tutelage.errors import UserError
@@ -37,26 +38,31 @@ def list_entries(settings: Settings, with_difficulty: bool) -> Catalogue:
     root = Path(settings.root) if settings.root else None
     names = list(read_class_names(settings.classes))
     multi_label = settings.multi_label
-    reading = Reading(root, settings.label_column, with_difficulty, names, multi_label=multi_label)
+    speaks_of_texts.set(False)
+    kinds: Any = {"multi_label": multi_label, "text_column": settings.text_column}
+    reading = Reading(root, settings.label_column, with_difficulty, names, **kinds)
     source, tests = open_source(settings.data, reading), None
+    speaks_of_texts.set(is_text := are_texts(source.entries))
     entries = source.entries
     if settings.test:
         known = {entry.label for entry in entries}.union(names)
         is_level = settings.label_column in LEVELS and Path(settings.test).is_file()
         column = None if is_level else settings.label_column
-        of_tests = Reading(root, column, is_test=True, multi_label=multi_label)
+        of_tests = Reading(root, column, is_test=True, **kinds)
         tests = open_source(settings.test, of_tests, known)
         trained = {entry.path for entry in entries if entry.split != "test"}
         if root and all(entry.path in trained for entry in tests.entries):
             with suppress(UserError), quiet():  # --root may be for the training images alone.
                 tests = open_source(settings.test, replace(of_tests, root=None), known)
+        if are_texts(tests.entries) != is_text:
+            raise UserError(f"--test {settings.test} is not of the same kind as {settings.data}")
         entries = _with_tests(entries, tests.entries, settings.test)
     if settings.unlabeled:
-        files = [str(path.absolute()) for path in list_images([Path(settings.unlabeled)])]
-        if not files:
+        column = settings.text_column if Path(settings.unlabeled).suffix != ".txt" else None
+        if not (more := list_unlabelled(Path(settings.unlabeled), is_text, column)):
             raise UserError(f"--unlabeled {settings.unlabeled} holds no images")
-        listed = {entry.file for entry in entries}
-        entries = entries + [Entry(file, file) for file in files if file not in listed]
+        listed = {entry.path if is_text else entry.file for entry in entries}
+        entries = entries + [entry for entry in more if entry.path not in listed]
     entries = without_others(entries, settings.others)
     if multi_label is None and is_plainly_tagged(entries):
         multi_label = True
@@ -76,7 +82,7 @@ def without_others(entries: list[Entry], folder: str | Path | None) -> list[Entr
     """The folder of --others may lie among the class folders, and is then no class."""
     if folder is None:
         return entries
-    others = {str(file) for file in list_images([absolute(Path(folder))])}
+    others = {it.file for it in list_unlabelled(absolute(Path(folder)), are_texts(entries))}
     if not (kept := [entry for entry in entries if entry.file not in others]):
         raise UserError(f"--others {folder} holds all of the data. Give only what to refuse.")
     return kept

@@ -1,5 +1,6 @@
-"""One image as its source lists it."""
+"""One image or text as its source lists it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 
@@ -20,3 +21,9 @@ class Entry:
     """Whether the label is from the user's corrections, and so beyond doubt."""
     may_be_untagged: bool = field(default=False, compare=False)
     """Whether its empty label means that it has no tag, if the data has several labels an image."""
+    text: str | None = None
+    """None for an image."""
+
+
+def are_texts(entries: Sequence[Entry]) -> bool:
+    return bool(entries) and entries[0].text is not None

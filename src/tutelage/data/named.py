@@ -1,4 +1,4 @@
-"""Data sets known by name. Each is a Parquet file: in the package, or made from a download."""
+"""Data sets known by name. Each is a table: in the package, or made from a download."""
 
 from functools import partial
 from http.client import HTTPException
@@ -19,12 +19,13 @@ TORCHVISION_CLASSES = {
     "cifar100": "CIFAR100",
     "fashion-mnist": "FashionMNIST",
 }
-NAMES = ("demo", *TORCHVISION_CLASSES)
+TEXT_DEMO = DEMO.with_name("texts.csv")
+NAMES = ("demo", "demo-text", *TORCHVISION_CLASSES)
 
 
 def named_table(name: str) -> Path:
-    if name == "demo":
-        return DEMO
+    if name.startswith("demo"):
+        return DEMO if name == "demo" else TEXT_DEMO
     return cached(cache_folder() / "datasets" / f"{name}.parquet", partial(_download, name))
 
 

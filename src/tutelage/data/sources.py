@@ -12,6 +12,7 @@ from tutelage.data.named import NAMES, named_table
 from tutelage.data.tables.manifests import Reading, read_manifest
 from tutelage.data.tables.parquet import is_parquet
 from tutelage.data.tables.shards import read_shards
+from tutelage.data.text_files import read_text_folder, unlabelled_texts
 from tutelage.errors import UserError
 
 
@@ -33,12 +34,15 @@ def read_source(
     known_classes: Collection[str] = (),
     names: Sequence[str] = (),
     multi_label: bool | None = None,
+    text_column: str | None = None,
 ) -> list[Entry]:
     """The images of a source, in a fixed order. A manifest's relative paths start from `root`.
 
     Given the classes' `names`, a source need have no labels.
     """
-    reading = Reading(root, label_column, with_difficulty, names, multi_label=multi_label)
+    reading = Reading(
+        root, label_column, with_difficulty, names, multi_label=multi_label, text_column=text_column
+    )
     return open_source(data, reading, known_classes).entries
 
 
@@ -77,6 +81,13 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
     return images
 
 
+def list_unlabelled(place: Path, is_text: bool, text_column: str | None = None) -> list[Entry]:
+    if is_text:
+        return unlabelled_texts(place.absolute(), text_column)
+    files = (str(file.absolute()) for file in list_images([place]))
+    return [Entry(file, file) for file in files]
+
+
 def _read_folder(folder: Path, reading: Reading, known_classes: Collection[str]) -> Source:
     images: list[Path] = []
     others: list[Path] = []
@@ -86,6 +97,8 @@ def _read_folder(folder: Path, reading: Reading, known_classes: Collection[str])
     # A data set's repository may have a folder of pictures for its README beside the shards.
     if shards and len({image.parent for image in images}) < 2:
         return Source(read_shards(folder, shards, reading), f"the Parquet files in {folder}")
+    if not images and (texts := read_text_folder(folder, others, reading, known_classes)):
+        return Source(texts, str(folder))
     if not images:
         packed = next((it for it in others if it.suffix in (".zip", ".tar", ".gz", ".tgz")), None)
         hint = f"Unpack {packed.name} first." if packed else "Give a folder that holds some."

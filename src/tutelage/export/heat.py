@@ -1,10 +1,11 @@
-"""What drove an answer: how far it falls when each part of the image is hidden.
+"""What drove an answer: how far it falls when each part of the image or text is hidden.
 
 This is occlusion (Zeiler and Fergus 2014). It needs only the file's answers, so it serves any
 network in any runtime.
 """
 
-from itertools import product
+import re
+from itertools import product, zip_longest
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from tutelage.export.model_file import ModelFile
 
 CELLS, WINDOW = 7, 2
 """Each side's cells, and how many of them one window hides."""
+PIECE = re.compile(r"\s*(?:[\u3040-\u9fff]|[^\s\u3040-\u9fff]+)")
 
 
 def heat_of(model: ModelFile, square: np.ndarray, number: int | None = None) -> np.ndarray:
@@ -33,3 +35,15 @@ def heat_of(model: ModelFile, square: np.ndarray, number: int | None = None) -> 
         counts[cells] += 1
     heat = (falls / counts).clip(0)
     return heat / max(heat.max(), 1e-9)
+
+
+def word_heat(model: ModelFile, text: str, number: int | None = None) -> list[tuple[str, float]]:
+    """The pieces of a text, each with a heat from 0 to 1, by how far the answer falls without it."""
+    pieces = PIECE.findall(text)
+    tried = range(min(len(pieces), model.side))
+    copies = np.array([text, *("".join(pieces[:at] + pieces[at + 1 :]) for at in tried)], object)
+    logits = np.concatenate([model.outputs(it).logits for it in chunks(copies, model.batch_size)])
+    odds = model.task.log_odds(logits, int(logits[0].argmax()) if number is None else number)
+    falls = (odds[0] - odds[1:]).clip(0)
+    heat = (falls / max(falls.max(initial=0), 1e-9)).astype(float).round(2).tolist()
+    return list(zip_longest(pieces, heat, fillvalue=0.0))  # type: ignore[arg-type]

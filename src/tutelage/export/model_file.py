@@ -14,6 +14,7 @@ from tutelage.errors import UserError, first_line
 from tutelage.export.runtimes import open_runtime
 from tutelage.images.colour import DECODER_VERSION, Decoding
 from tutelage.tasks.decision import SeveralLabels, task_with
+from tutelage.text.tokens import TYPICAL_TEXT
 
 METADATA = (
     "id",
@@ -25,7 +26,7 @@ METADATA = (
     "base_weights",
     "thresholds",
 )
-BATCH_PIXELS = 60_000
+BATCH_PIXELS, BATCH_TEXTS = 60_000, 64
 """A batch that stays in a core's cache is faster than a large one."""
 
 
@@ -45,8 +46,11 @@ class Answers(NamedTuple):
 def latency_ms(file: Path, threads: int = 1) -> float:
     """The median time for one image."""
     runtime = open_runtime(file, threads)
-    shape = (1, runtime.side, runtime.side, 3)
-    image = runtime.to_input(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    if isinstance(runtime.side, int):
+        shape = (1, runtime.side, runtime.side, 3)
+        image = runtime.to_input(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    else:
+        image = runtime.to_input(np.array([TYPICAL_TEXT], object))
     times: list[float] = []
     while len(times) < 7 or (sum(times) < 0.3 and len(times) < 200):
         began = time.perf_counter()
@@ -75,7 +79,8 @@ class ModelFile:
         self.decoding = Decoding.of(preprocessing)
         if self.decoding.decoder_version > DECODER_VERSION:
             raise UserError(f"{file} is from a later Tutelage: pip install --upgrade tutelage")
-        self.batch_size = max(1, BATCH_PIXELS // self.side**2)
+        self.is_text = preprocessing.get("kind") == "text"
+        self.batch_size = BATCH_TEXTS if self.is_text else max(1, BATCH_PIXELS // self.side**2)
         self.unfamiliar_above: float | None = self.metadata.get("unfamiliar_above")
         self.task = task_with(self.metadata.get("thresholds"))
         self.is_multi_label = isinstance(self.task, SeveralLabels)

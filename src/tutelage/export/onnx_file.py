@@ -15,7 +15,8 @@ from tutelage._runtime.memory import raise_if_out_of_memory
 from tutelage.errors import UserError, first_line
 from tutelage.export.model_file import ModelFile
 from tutelage.export.onnx_graph import fix_shapes
-from tutelage.export.runtimes import INPUT, OUTPUT, to_model_input
+from tutelage.export.runtimes import INPUT, OUTPUT, TEXT_INPUT, to_model_input
+from tutelage.text.tokens import token_rows
 
 WAY_OUT = "Choose another --student for a model to ship"
 OPSETS = (13, 14, 17, 20)
@@ -28,11 +29,15 @@ def trace(
     file: Path,
     for_here: bool = False,
     outputs: Sequence[str] = (OUTPUT,),
+    tokens: torch.Tensor | None = None,
 ) -> None:
     """At the oldest opset that serves or, `for_here`, at the fastest and for one image."""
     example = (torch.zeros(1 if for_here else 2, 3, side, side),)
     names: dict[str, Any] = {"input_names": [INPUT], "output_names": list(outputs)}
     axes = None if for_here else {name: {0: "batch"} for name in (INPUT, *outputs)}
+    if tokens is not None:
+        example, names["input_names"] = (tokens,), [TEXT_INPUT]
+        axes = {TEXT_INPUT: {0: "batch", 1: "tokens"}, OUTPUT: {0: "batch"}}
     model.cpu().eval()
     with hushed(), torch.no_grad():
         # The tracing exporter takes a tenth of the other's time, and writes older opsets.
@@ -63,14 +68,21 @@ def trace(
 
 
 def export_onnx(model: nn.Module, metadata: dict[str, Any], sample: np.ndarray, file: Path) -> None:
-    """Fails unless the file agrees with PyTorch on `sample`, a batch of stored images."""
+    """Fails unless the file agrees with PyTorch on `sample`, a batch of stored samples."""
     model.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    tokenizer = getattr(model.body, "tokenizer", None)
+    inputs = torch.from_numpy(
+        token_rows(tokenizer, sample) if tokenizer else to_model_input(sample)
+    )
     with torch.no_grad():
-        expected = model(torch.from_numpy(to_model_input(sample))).numpy()
+        expected = model(inputs).numpy()
     try:
-        trace(model, sample.shape[1], file)
-        fix_shapes(traced := onnx.load(file, "protobuf"), sample.shape[1])
-        onnx.save(traced, file, "protobuf")
+        if tokenizer:  # With another shape than the sample's, so that the check covers that.
+            trace(model, 1, file, tokens=torch.ones(2, 3, dtype=torch.long))
+        else:
+            trace(model, sample.shape[1], file)
+            fix_shapes(traced := onnx.load(file, "protobuf"), sample.shape[1])
+            onnx.save(traced, file, "protobuf")
         set_metadata(file, metadata)
         found = ModelFile(file).outputs(sample).logits
     except Exception as error:  # The exporters raise errors of every type.
@@ -92,5 +104,10 @@ def raise_if_the_machines(error: Exception) -> None:
 
 def set_metadata(file: Path, metadata: dict[str, Any]) -> None:
     model = onnx.load(file, "protobuf")
-    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
+    # A tokenizer is most of a small file unless its JSON is tight.
+    tight: Any = {"separators": (",", ":"), "ensure_ascii": False}
+    stored = {
+        key: json.dumps(it, **tight if key == "tokenizer" else {}) for key, it in metadata.items()
+    }
+    onnx.helper.set_model_props(model, stored)
     onnx.save(model, file, "protobuf")

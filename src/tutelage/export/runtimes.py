@@ -1,4 +1,4 @@
-"""ONNX Runtime and LiteRT behind one call: stored pixels in, outputs out. Neither needs PyTorch."""
+"""ONNX Runtime and LiteRT behind one call: stored samples in, outputs out. Neither needs PyTorch."""
 
 import json
 import sys
@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from tokenizers import Tokenizer
 
 from tutelage._runtime.chatter import native_output_held
 from tutelage.errors import UserError
+from tutelage.text.tokens import token_rows
 
-INPUT, OUTPUT = "images", "logits"
+INPUT, TEXT_INPUT, OUTPUT = "images", "tokens", "logits"
 FACTS_IN_LITERT = "student.json"
 
 
@@ -38,16 +40,20 @@ class OnnxRuntime:
     def __init__(self, file: Path, threads: int) -> None:
         self.session = open_session(file, threads)
         self.side = self.session.get_inputs()[0].shape[-1]
+        self._input, self._tokenizer = self.session.get_inputs()[0].name, None
+        if self._input == TEXT_INPUT:
+            stored = self.session.get_modelmeta().custom_metadata_map
+            self._tokenizer = Tokenizer.from_str(stored["tokenizer"])
 
     def metadata(self, keys: tuple[str, ...]) -> dict[str, Any]:
         stored = self.session.get_modelmeta().custom_metadata_map
         return {key: json.loads(stored[key]) for key in keys if key in stored}
 
-    def to_input(self, pixels: np.ndarray) -> np.ndarray:
-        return to_model_input(pixels)
+    def to_input(self, stored: np.ndarray) -> np.ndarray:
+        return token_rows(self._tokenizer, stored) if self._tokenizer else to_model_input(stored)
 
-    def run(self, images: np.ndarray) -> list[np.ndarray]:
-        return self.session.run(None, {INPUT: images})
+    def run(self, inputs: np.ndarray) -> list[np.ndarray]:
+        return self.session.run(None, {self._input: inputs})
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What a trained student gets for shipping: calibrated confidence, and a sense of the unknown."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,8 @@ class ModelFacts:
     """Of its training."""
     thresholds: list[float] | None = None
     """With several labels a sample, the probability from which each tag is given."""
+    tokenizer: str | None = None
+    """For texts, as JSON."""
 
     def metadata(self) -> dict[str, Any]:
         preprocessing = {
@@ -36,6 +39,9 @@ class ModelFacts:
             "input": "float32, (batch, 3, size, size), pixel values divided by 255",
             **vars(self.decoding),
         }
+        if self.tokenizer:
+            how = "int64, (batch, tokens), as the metadata's tokenizer pads and cuts the texts"
+            preprocessing = {"kind": "text", "size": self.side, "input": how}
         tagging = {"multi_label": True, "thresholds": self.thresholds, "unfamiliar_above": None}
         return {
             "id": self.id,
@@ -46,6 +52,7 @@ class ModelFacts:
             "unfamiliar_above": 1.0,
             "recommended_confidence": None,
             **(tagging if self.thresholds else {}),
+            **({"tokenizer": json.loads(self.tokenizer)} if self.tokenizer else {}),
         }
 
 

@@ -1,7 +1,6 @@
 """Stored images as the training loop's inputs."""
 
 import math
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,35 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tutelage._runtime.batching import chunks, side_by_side
+from tutelage._runtime.batching import side_by_side
 from tutelage._runtime.devices import image_layout, send
 from tutelage._runtime.precision import mixed_precision
-from tutelage._runtime.ranks import World
-from tutelage.curriculum.scorers import odds_against
 from tutelage.images.augment import RANDOM_NUMBERS, Augmentation, crop, reoriented, to_input, usual
 from tutelage.images.camera import with_some_flaws
-from tutelage.images.others import OtherImages
-from tutelage.images.store import Pixels
-from tutelage.recipe.recipe import Recipe
 from tutelage.settings.methods import AUGMENTATIONS, DISTORTIONS, load_method
-from tutelage.tasks.decision import are_right
-from tutelage.tasks.tag_figures import average_precisions, mean_of_tags
 from tutelage.training.loop import Step
-from tutelage.training.objective import answers_rightly
+from tutelage.training.measuring import MeasuringFeed
 
 
 @dataclass
-class ImageFeed:
-    recipe: Recipe
-    pixels: Pixels
-    labels: np.ndarray
-    rows: np.ndarray
-    watched: Mapping[str, np.ndarray]
-    """The splits to measure after each epoch."""
-    student: nn.Module
-    world: World
-    others: OtherImages | None = None
-    """Some of these follow each batch, as one image in nine."""
+class ImageFeed(MeasuringFeed):
     images_for_statistics: int = 640
     """Twenty batches, over which batch norm's means and variances settle."""
 
@@ -50,13 +32,7 @@ class ImageFeed:
         self._mirrored_first = rng.integers(2, size=len(self.rows))
 
     def read(self, step: Step) -> Tensor:
-        places = self.world.shard(np.arange(len(step.ids)))
-        stored = self.pixels[self.rows[step.ids[places]]]
-        if self.others:
-            rng = np.random.default_rng([self.recipe.seed, step.number, self.world.rank, 5])
-            rows = rng.choice(self.others.trained, math.ceil(len(places) / 8))
-            stored = np.concatenate([stored, self.others.views[self.recipe.image_side][rows]])
-            places = np.append(places, len(step.ids) + np.arange(len(rows)))
+        stored, places = self._drawn(step)
         pixels = torch.from_numpy(self._frames(stored, step.number, places))
         return pixels.pin_memory() if self.world.device.type == "cuda" else pixels
 
@@ -99,34 +75,7 @@ class ImageFeed:
         rows = np.random.default_rng(0).permutation(self.rows)[: self.images_for_statistics]
         for number, ids in enumerate(np.array_split(rows, math.ceil(len(rows) / 32))):
             if norms:
-                self._logits(self._frames(self.pixels[ids], number, np.arange(len(ids))))
-
-    def accuracies(self) -> dict[str, float]:
-        found = {}
-        for split, rows in self.watched.items():
-            if self.labels.ndim == 1:
-                found[f"{split}_accuracy"] = float(self._measure(rows, answers_rightly).mean())
-                continue
-            logits, tags = self._measure(rows, lambda logits, _: logits.float()), self.labels[rows]
-            found[f"{split}_accuracy"] = float(are_right(logits > 0, tags).mean())
-            found[f"{split}_mean_average_precision"] = mean_of_tags(
-                average_precisions(logits, tags)
-            )
-        return found
-
-    def sample_losses(self) -> np.ndarray:
-        return self._measure(self.rows, odds_against)
-
-    @torch.no_grad()
-    def _measure(self, rows: np.ndarray, score: Callable[[Tensor, Tensor], Tensor]) -> np.ndarray:
-        """A score for each row, the same on every rank."""
-        self.student.eval()
-        scores = []
-        mine = np.array_split(rows, self.world.size)[self.world.rank]
-        for ids in chunks(mine, self.recipe.batch_size):
-            logits = self._logits(self.pixels[ids]).cpu()
-            scores.append(score(logits, torch.from_numpy(self.labels[ids])).float().numpy())
-        return np.concatenate([it for own in self.world.gather(scores) for it in own])
+                self._logits(self._frames(self.stored[ids], number, np.arange(len(ids))))
 
     def _logits(self, pixels: np.ndarray) -> Tensor:
         images = to_input(send(pixels, self.world.device))

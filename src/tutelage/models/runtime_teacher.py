@@ -58,10 +58,11 @@ class RuntimeTeacher(ImageTeacher):
 
 def sped_up(teacher: ImageTeacher, device: torch.device, in_float: bool = False) -> ImageTeacher:
     """In ONNX Runtime, where that is faster and keeps its features; else as it is."""
+    if type(teacher) is not ImageTeacher or teacher.taps or teacher.is_users_own:
+        return teacher
     weights = sum(m.weight.numel() for m in teacher.module.modules() if isinstance(m, nn.Linear))
     suits = (in_float or weights > LEAST_WEIGHTS) and weights < MOST_WEIGHTS
-    is_plain = type(teacher) is ImageTeacher and not (teacher.taps or teacher.is_users_own)
-    if not (device.type == "cpu" and suits and is_plain):
+    if not (device.type == "cpu" and suits):
         return teacher
     quick = RuntimeTeacher(**vars(teacher), numbers="float" if in_float else "int8")
     try:

@@ -10,32 +10,10 @@ from torch import Tensor, nn
 from tutelage._runtime.devices import seeded
 from tutelage._runtime.tensor_file import read_tensors
 from tutelage.models.normalised import Normalised
-from tutelage.models.timm_models import blocks_of, create_backbone
+from tutelage.models.student import Student
+from tutelage.models.text_students import stored_text_student
+from tutelage.models.timm_models import create_backbone
 from tutelage.recipe.students import MOBILES, Mobile
-
-
-class Student(nn.Module):
-    """Takes (batch, 3, side, side) images in [0, 1]."""
-
-    def __init__(self, body: Normalised, width: int, classes: int) -> None:
-        super().__init__()
-        self.body = body
-        self.classifier = nn.Linear(width, classes)
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.classifier(self.body(images))
-
-    def blocks(self) -> list[list[nn.Parameter]]:
-        """The body's weights that may learn, from the first block on."""
-        network = self.body.network
-        blocks = (map(network.get_parameter, names) for names in blocks_of(network))
-        return [[weight for weight in block if weight.requires_grad] for block in blocks]
-
-    def freeze_wide_filters(self) -> None:
-        """Depthwise filters over 3x3 hold few weights, whose gradients take a third of a step."""
-        for layer in self.body.modules():
-            if isinstance(layer, nn.Conv2d) and layer.groups > 1 and min(layer.kernel_size) > 3:
-                layer.weight.requires_grad_(False)
 
 
 def _vanilla() -> Normalised:
@@ -112,8 +90,10 @@ def whiten_patches(student: Student, images: Tensor) -> None:
 def read_student(file: Path) -> Student:
     weights, facts = read_tensors(file)
     with seeded(0):
-        student = create_student(
-            facts["student"], len(facts["classes"]), facts["image_size"], False
+        student = (
+            stored_text_student(weights, facts)
+            if "tokenizer" in facts
+            else create_student(facts["student"], len(facts["classes"]), facts["image_size"], False)
         )
     student.load_state_dict(weights)
     return student.eval()

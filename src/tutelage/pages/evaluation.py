@@ -66,7 +66,15 @@ def tables(found: Evaluation) -> Iterator[tuple[list[str], list[list[str]]]]:
     if mistakes := found["mistakes"][:MOST_ROWS]:
         if pairs := found["confusions"][:MOST_ROWS]:
             yield ["labelled", "model says", "images"], [[a, b, f"{n:,}"] for a, b, n in pairs]
-        worst = [[m["path"], m["label"], m["answer"], f"{m['confidence']:.2f}"] for m in mistakes]
+        worst = [
+            [
+                repr(m["text"][:100]) if "text" in m else m["path"],
+                m["label"],
+                m["answer"],
+                f"{m['confidence']:.2f}",
+            ]
+            for m in mistakes
+        ]
         yield ["most confident mistakes", "labelled", "model says", "confidence"], worst
     if found["frames"]:
         yield robustness.frames_table(found["frames"])

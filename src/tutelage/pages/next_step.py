@@ -53,7 +53,9 @@ def next_step(summary: Summary, run: Path) -> Step:
         return Step(
             words, update("--augment", "camera", "--no-warm-start"), "#frames", "See the flaws"
         )
-    command = command_for("predict", run, "NEW_PHOTOS")
+    command = command_for(
+        "predict", run, "NEW.csv" if summary["modality"] == "text" else "NEW_PHOTOS"
+    )
     return Step(
         "Try it on new photos, and put it into your app.", command, "#use", "How to use the file"
     )

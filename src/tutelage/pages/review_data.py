@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from tutelage.data.classes import Labelling
 from tutelage.data.corrections import Corrections, Record, as_records
 from tutelage.data.entry import Entry
 
 TYPICAL_IMAGES = 4
+MOST_CHARACTERS = 3000
+"""More than a model reads."""
 
 
 class Row(NamedTuple):
@@ -22,6 +24,7 @@ class Row(NamedTuple):
     suspicion: float
     is_suspect: bool
     difficulty: float
+    text: str | None = None
 
 
 class Hints(TypedDict):
@@ -57,9 +60,11 @@ class Item(TypedDict):
     is_labelled: bool
     suggested: list[int]
     suspicion: float
+    text: NotRequired[str]
 
 
 class Review(TypedDict):
+    is_text: bool
     multi_label: bool
     classes: list[str]
     items: list[Item]
@@ -97,6 +102,9 @@ def make_review(rows: Sequence[Row], hints: Hints, earlier: Corrections) -> Revi
         }
         for row, own in zip(firsts, files.values(), strict=True)
     ]
+    for item, row in zip(items, firsts, strict=True):
+        if row.text is not None:
+            item["text"] = row.text[:MOST_CHARACTERS]
     place = {content: at for at, content in enumerate(files)}
     settled = {place[key.hex()] for key in earlier if key.hex() in place}
 
@@ -134,6 +142,7 @@ def make_review(rows: Sequence[Row], hints: Hints, earlier: Corrections) -> Revi
             if len(typical[own]) < TYPICAL_IMAGES:
                 typical[own].append(at)
     return {
+        "is_text": any("text" in item for item in items[:1]),
         "multi_label": tagged,
         "classes": labelling.classes,
         "items": items,

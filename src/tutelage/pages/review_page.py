@@ -51,7 +51,9 @@ def write_review_page(
     }
     if file.exists() and OUR_MARK not in file.read_bytes():
         set_aside(file)
-    write_page(file, "review.html", review=page, hints=hints, served=False)
+    write_page(
+        file, "review.html", review=page, hints=hints, served=False, is_text=review["is_text"]
+    )
 
 
 def read_hints(file: Path) -> Hints:

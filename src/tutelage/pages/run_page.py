@@ -20,6 +20,7 @@ LARGEST_MATRIX = 20
 def write_report(run: Run) -> None:
     summary, gallery = run.summary, run.gallery
     history, measure = summary["history"], measure_of(summary)
+    is_text = summary["modality"] == "text"
     plotted = "mean_average_precision" if summary["multi_label"] else measure
     teacher: Any = summary["teacher"] if wording.has_a_teacher(summary) else {}
     accuracies = {
@@ -31,25 +32,13 @@ def write_report(run: Run) -> None:
     write_page(
         run.report,
         "run.html",
+        is_text=is_text,
         summary=summary,
         measure=measure,
         gallery=gallery,
         name=run.path.resolve().name,
         step=next_step(summary, run.path),
-        commands=[
-            (
-                "Sort new photos into folders:",
-                command_for("predict", run.path, "NEW_PHOTOS", "--sort-into", "sorted"),
-            ),
-            (
-                "Make a file for Android or a Raspberry Pi:",
-                command_for("export", run.path, "--format", "litert", "--int8"),
-            ),
-            (
-                "Make the next version, after adding photos or correcting labels:",
-                command_for("distill", "--from", run.path),
-            ),
-        ],
+        commands=_commands(run, is_text),
         settings=without_folders(run.settings),
         learning=[
             accuracies
@@ -66,6 +55,20 @@ def write_report(run: Run) -> None:
         copies=gallery["copies"][:MOST_FILES],
         duplicates=gallery["duplicates"][:MOST_FILES],
     )
+
+
+def _commands(run: Run, is_text: bool) -> list[tuple[str, str]]:
+    words = "Make the next version, after adding photos or correcting labels:"
+    update = words, command_for("distill", "--from", run.path)
+    if is_text:
+        return [("Label a table of texts:", command_for("predict", run.path, "NEW.csv")), update]
+    sort = command_for("predict", run.path, "NEW_PHOTOS", "--sort-into", "sorted")
+    export = command_for("export", run.path, "--format", "litert", "--int8")
+    return [
+        ("Sort new photos into folders:", sort),
+        ("Make a file for Android or a Raspberry Pi:", export),
+        update,
+    ]
 
 
 def _changes(summary: Summary, loss: str) -> dict[str, bytes]:

@@ -1,12 +1,16 @@
 """Fills a page's template. Everything that goes in is escaped."""
 
 import base64
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
 
 from tutelage._runtime.files import write_text
+from tutelage._runtime.nouns import about_texts
 from tutelage.pages import numbers, robustness, versus, wording
 from tutelage.settings.settings import PATH_SETTINGS
 
@@ -30,8 +34,22 @@ _templates.filters |= {
 }
 
 
-def render(template: str, **values: Any) -> str:
-    return _templates.get_template(template).render(values)
+class _AboutTexts(Extension):
+    """Exchanges the nouns in a page's own words, and in nothing that is put into it."""
+
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for token in stream:
+            is_prose = token.type == "data" and str(stream.name).endswith(".html")
+            yield token._replace(value=about_texts(token.value)) if is_prose else token
+
+
+_for_texts = _templates.overlay(extensions=[_AboutTexts])
+
+
+def render(template: str, is_text: bool = False, **values: Any) -> str:
+    """`worded` does the same for a sentence of ours that is put in."""
+    values |= {"is_text": is_text, "worded": about_texts if is_text else str}
+    return (_for_texts if is_text else _templates).get_template(template).render(values)
 
 
 def write_page(file: Path, template: str, **values: Any) -> None:

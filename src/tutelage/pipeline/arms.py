@@ -38,7 +38,7 @@ SHARED_BY_ALL_ARMS = (
     "data", "root", "label_column", "test", "unlabeled", "val_share", "seed", "device",
     "image_size", "teacher", "teacher_architecture", "teacher_size", "teacher_blocks",
     "teacher_epochs", "glance_size", "effort", "corrections", "classes", "text_teacher", "others",
-    "from_run", "multi_label",
+    "from_run", "multi_label", "text_column",
 )  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """Lessons from class names: a slow teacher labels typical images, and the quick one the rest."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,12 +18,12 @@ from tutelage.curriculum.arrays import strata_of
 from tutelage.data.hold_out import hold_out
 from tutelage.data.splits import Splits, has_scarce_labels
 from tutelage.errors import UserError
-from tutelage.images.image_set import ImageSet
 from tutelage.images.store import DecodedOnDemand
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.text_teacher import TextTeacher
 from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan
 from tutelage.recipe.teachers import images_to_name
+from tutelage.samples.sample_set import SampleSet
 from tutelage.tasks.decision import count_classes
 from tutelage.teacher.cached_lessons import spread_lessons_file
 from tutelage.teacher.coverage import worth_labelling
@@ -35,16 +36,26 @@ from tutelage.teacher.spreading import Named, left_in_doubt
 
 
 @dataclass(frozen=True)
-class ByNames(TeacherPlan):
-    text_teacher: TextTeacher
+class Naming(TeacherPlan, ABC):
+    """Any plan that labels samples from the names of their classes."""
+
     descriptions: Mapping[str, str]
 
     @property
+    @abstractmethod
     def naming(self) -> bytes:
-        """Differs if the same images would get other labels from their names."""
+        """Differs if the same samples would get other labels from their names."""
+
+
+@dataclass(frozen=True)
+class ByNames(Naming):
+    text_teacher: TextTeacher
+
+    @property
+    def naming(self) -> bytes:
         return digest(self.text_teacher.image_encoder.identity, sorted(self.descriptions.items()))
 
-    def looks_to_come(self, images: ImageSet) -> list[tuple[ImageTeacher, int]]:
+    def looks_to_come(self, images: SampleSet) -> list[tuple[ImageTeacher, int]]:
         """Those that the teacher is then unsure of come on top, and are announced when known."""
         encoder = self.text_teacher.image_encoder
         cached = len(images.digests) - rows_to_compute(encoder, images.digests)
@@ -52,13 +63,13 @@ class ByNames(TeacherPlan):
         return [*super().looks_to_come(images), (encoder, named - cached)]
 
     def fit(
-        self, images: ImageSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+        self, images: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
     ) -> Fitted:
         file = _named_lessons_file(self.text_teacher, images, outputs[FEATURES], splits, world)
         return Fitted(Lessons.load(file), file)
 
 
-def with_a_hold_out(images: ImageSet, splits: Splits, share: float | None) -> Splits:
+def with_a_hold_out(images: SampleSet, splits: Splits, share: float | None) -> Splits:
     """With too few labels to measure on, all are trained on and unlabelled images are held out."""
     given, labels = images.given_splits, images.labels
     if (labels[given != "train"] >= 0).any() or not has_scarce_labels(labels):
@@ -84,7 +95,7 @@ def with_the_teachers_labels(splits: Splits, lessons: Lessons) -> Splits:
 
 
 def _named_lessons_file(
-    teacher: TextTeacher, images: ImageSet, features: Rows, splits: Splits, world: World
+    teacher: TextTeacher, images: SampleSet, features: Rows, splits: Splits, world: World
 ) -> Path:
     def look_at(rows: list[int]) -> Tensor:
         if not rows:
@@ -127,7 +138,7 @@ def first_to_name(features: Any, splits: Splits, classes: int) -> list[int]:
 
 
 def _without_names(
-    unread: list[int], reason: str, images: ImageSet, features: Rows, splits: Splits, world: World
+    unread: list[int], reason: str, images: SampleSet, features: Rows, splits: Splits, world: World
 ) -> Path:
     """Lessons from the user's labels alone, if every class has one."""
     classes = len(images.classes)

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from tutelage._runtime.progress import say, some_names
 from tutelage._runtime.ranks import World
 from tutelage.data.classes import plain_label
@@ -14,10 +12,10 @@ from tutelage.data.tables.formats import read_table
 from tutelage.data.tables.manifests import Reading, read_manifest
 from tutelage.data.tables.table import Table
 from tutelage.errors import UserError
-from tutelage.images.store import build_store
 from tutelage.runs.corrections import decisions_of, is_table, used_by
 from tutelage.runs.folder import Run
 from tutelage.runs.migrations.pixels import by_todays_contents
+from tutelage.samples.store import store_of
 from tutelage.settings.settings import Settings
 
 
@@ -135,8 +133,7 @@ def _with_its_runs(file: Path, own: Corrections) -> Corrections:
 
 def _contents(entries: list[Entry], world: World) -> list[bytes]:
     """Empty for an unreadable image."""
-    is_training = np.array([entry.split != "test" for entry in entries])
-    store = build_store([entry.file for entry in entries], [], world, None, is_training)
+    store = store_of(entries, [], world)
     contents = iter(store.contents)
     return [b"" if row in store.unreadable else next(contents) for row in range(len(entries))]
 

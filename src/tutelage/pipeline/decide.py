@@ -1,13 +1,14 @@
 """The student and the recipe of a run: those that its folder holds, or else new ones."""
 
 from tutelage._runtime.ranks import World
-from tutelage.images.image_set import ImageSet
+from tutelage.pipeline.load import Listing
 from tutelage.pipeline.parent import share_learnt
 from tutelage.pipeline.probes import run_probes
 from tutelage.pipeline.resume import fingerprints
 from tutelage.pipeline.size_budget import student_within
 from tutelage.pipeline.teach import Taught
 from tutelage.pipeline.teacher_plan import TeacherPlan
+from tutelage.pipeline.texts import text_student
 from tutelage.recipe.recipe import Recipe
 from tutelage.recipe.resolve import Findings, resolve
 from tutelage.recipe.students import StudentChoice
@@ -15,19 +16,22 @@ from tutelage.runs.config import networks_of, write_config
 from tutelage.runs.decision import claim, stored_decision
 from tutelage.runs.folder import Run
 from tutelage.runs.migrations.recipes import lacks_a_recipe, recipe_of_arm
+from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.settings import Settings
 
 
-def student_for(run: Run, asked: Settings, image_side: int, classes: list[str]) -> StudentChoice:
+def student_for(run: Run, asked: Settings, listing: Listing) -> StudentChoice:
     if run.config.exists():
         return networks_of(run.settings)[0]
-    return student_within(asked, image_side, classes)
+    if listing.is_text:
+        return text_student(asked, listing.entries, len(listing.classes))
+    return student_within(asked, listing.image_side, listing.classes)
 
 
 def findings_of(
     asked: Settings,
     student: StudentChoice,
-    images: ImageSet,
+    images: SampleSet,
     image_side: int,
     taught: Taught,
     world: World,
@@ -43,7 +47,7 @@ def decide(
     run: Run,
     asked: Settings,
     student: StudentChoice,
-    images: ImageSet,
+    images: SampleSet,
     image_side: int,
     plan: TeacherPlan | None,
     taught: Taught,

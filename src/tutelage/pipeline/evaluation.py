@@ -8,7 +8,6 @@ from tutelage.data.classes import label_text
 from tutelage.errors import UserError
 from tutelage.export.limits import Limits
 from tutelage.export.model_file import Answers, ModelFile, Outputs
-from tutelage.images.image_set import ImageSet
 from tutelage.pipeline.frames import frame_figures
 from tutelage.pipeline.overlap import Overlap
 from tutelage.runs.confidence import calibration_error
@@ -17,6 +16,7 @@ from tutelage.runs.statistics import class_figures, confusions_of, share_interva
 from tutelage.runs.summary import Against, Evaluation
 from tutelage.runs.tag_statistics import in_columns, tag_figures
 from tutelage.runs.versus import in_other_classes, places_of, versus
+from tutelage.samples.sample_set import SampleSet
 from tutelage.tasks.decision import are_right, count_classes
 
 MOST_MISTAKES = 20
@@ -32,7 +32,7 @@ BY_CLASS = {
 """A model's lists of figures, and the key of each class's own."""
 
 
-def in_the_models_classes(images: ImageSet, classes: list[str]) -> np.ndarray:
+def in_the_models_classes(images: SampleSet, classes: list[str]) -> np.ndarray:
     """Each image's label as a place in `classes`, or -1. Tags go into the same columns."""
     if images.tags is not None:
         return in_columns(images.tags, places_of(classes, images.classes))
@@ -43,7 +43,7 @@ class Tried(NamedTuple):
     """A model, and some images as it takes them."""
 
     model: ModelFile
-    images: ImageSet
+    images: SampleSet
     truth: np.ndarray
     overlap: Overlap
 
@@ -55,7 +55,7 @@ def evaluate_against(new: Tried, old: Tried) -> Against:
         raise UserError("one of the two models cannot read some of these images")
     labels = images.targets[rows]
 
-    def answers(model: ModelFile, own: ImageSet) -> np.ndarray:
+    def answers(model: ModelFile, own: SampleSet) -> np.ndarray:
         found = model.answers(own.views[model.side], rows).classes
         return in_other_classes(found, model.classes, labels, images.classes)
 
@@ -148,6 +148,7 @@ def _in_common(
         "mistakes": [
             {
                 "path": paths[at],
+                **({"text": images.entries[rows[at]].text} if model.is_text else {}),
                 "label": label_text(truth[at], model.classes),
                 "answer": label_text(found.classes[at], model.classes),
                 "confidence": float(sureness[at]),
@@ -161,12 +162,12 @@ def _in_common(
         "unseen_interval": share_interval(is_right[~seen], groups[~seen]) if is_mixed else None,
         "declining": declining_figures(model, limits, found, truth, groups, strangers),
         "frames": frame_figures(model, images, rows, truth, found.classes, frames)
-        if frames
+        if frames and not model.is_text
         else None,
     }
 
 
-def _strangers(model: ModelFile, images: ImageSet, rows: np.ndarray) -> Answers | None:
+def _strangers(model: ModelFile, images: SampleSet, rows: np.ndarray) -> Answers | None:
     sources = [(images.views, rows)] if len(rows) else []
     sources += [(images.others.views, images.others.rows)] if images.others else []
     parts = [model.answers(views[model.side], some) for views, some in sources]

@@ -22,7 +22,7 @@ from tutelage.pipeline.load import list_data, load, tried_out
 from tutelage.pipeline.measure import teacher_figures
 from tutelage.pipeline.request import Request
 from tutelage.pipeline.split import count_uses
-from tutelage.pipeline.teach import teach_images
+from tutelage.pipeline.teach import teach_samples
 from tutelage.pipeline.train import make_job
 from tutelage.pipeline.trials import (
     Trial,
@@ -55,7 +55,7 @@ def run_experiment(
     try_once = cache(tried_out)  # Most arms share their student.
 
     def student_of(store: Run, asked: Settings) -> StudentChoice:
-        return try_once(student_for(store, asked, side, listing.classes), asked.start_size)
+        return try_once(student_for(store, asked, listing), asked.start_size)
 
     students = {student_of(stores[name], arms[name]) for name in arms}
     teacher = resume.earlier_teacher(*stores.values())
@@ -71,12 +71,11 @@ def run_experiment(
     earlier = [resume.earlier_splits(store, images, plan, folder) for store in stores.values()]
     loading, splits = time.perf_counter() - began, next(filter(None, earlier), None)
 
-    taught = teach_images(shared, images, plan, scorers, students, splits, world)
+    taught = teach_samples(shared, images, plan, scorers, students, splits, world)
     split = held_out or taught.splits.held_out_name
     watched, uncached = _watched(taught.splits, split), taught.seconds
     if plan and taught.fitted:  # A teacher whose outputs were in the cache must not look free.
-        looks = len(set(images.digests)), taught.fitted.close_looks or 0
-        uncached = max(uncached, seconds_of_passes(plan, *looks, world.device))
+        uncached = max(uncached, seconds_of_passes(plan, images, taught.fitted, world.device))
     seconds = longest_seconds(folder, {"load": loading, "teacher": uncached})
 
     def run_arms(some: Mapping[str, Settings]) -> list[Trial]:

@@ -12,8 +12,7 @@ from tutelage.data.catalogue import short_names
 from tutelage.data.corrections import Corrections, beyond
 from tutelage.data.splits import Splits
 from tutelage.export.model_file import ModelFile
-from tutelage.images.image_set import ImageSet
-from tutelage.models.students import Student
+from tutelage.models.student import Student
 from tutelage.pages.run_page import write_report
 from tutelage.pipeline import measure
 from tutelage.pipeline.frames import frame_figures
@@ -31,12 +30,13 @@ from tutelage.runs.folder import Run
 from tutelage.runs.statistics import confusions_of
 from tutelage.runs.summary import FORMAT, Against, Summary
 from tutelage.runs.versus import in_other_classes, versus
+from tutelage.samples.sample_set import SampleSet
 from tutelage.tasks.decision import count_classes
 from tutelage.training.loop import Record
 
 
 def ship_student(
-    run: Run, student: Student, job: TrainingJob, images: ImageSet, taught: Taught, world: World
+    run: Run, student: Student, job: TrainingJob, images: SampleSet, taught: Taught, world: World
 ) -> Judged:
     """Write the model and the report's pictures. Return its answers on the held-out images."""
     say("Exporting")
@@ -65,7 +65,7 @@ def summarise(
     student: Student,
     job: TrainingJob,
     record: Record,
-    images: ImageSet,
+    images: SampleSet,
     plan: TeacherPlan | None,
     taught: Taught,
     found: Judged,
@@ -89,6 +89,7 @@ def summarise(
         "classes": images.classes,
         "counts": count_uses(images, splits, taught.lessons),
         "held_out": splits.held_out_name,
+        "modality": "text" if images.is_text else "image",
         "multi_label": recipe.multi_label,
         "measured": len(held_out),
         "held_out_groups": len(np.unique(splits.groups[held_out])),
@@ -106,7 +107,6 @@ def summarise(
             "parameters": measure.count_parameters(student),
             **measure.student_figures(model, job.pixels, splits, found),
         },
-        "frames": frame_figures(model, images, held_out, found.labels, found.answers),
         "steps": record.step,
         "train_images_per_second": recipe.epochs * len(job.rows) / record.seconds,
         "seconds": {"teacher": taught.seconds, "train": record.seconds},
@@ -125,6 +125,8 @@ def summarise(
         "conflicts": {images.entries[row].path: names for row, names in images.conflicts.items()},
         "deep_range": images.decoding.deep_range,
     }
+    if not images.is_text:
+        summary["frames"] = frame_figures(model, images, held_out, found.labels, found.answers)
     if recipe.multi_label:
         summary["missing_held_out_tags"] = found.truth.missing
     else:
@@ -135,7 +137,7 @@ def summarise(
     return as_agreement(summary) if is_model_labelled else summary
 
 
-def against_parent(parent: Run, images: ImageSet, splits: Splits, found: Judged) -> Against:
+def against_parent(parent: Run, images: SampleSet, splits: Splits, found: Judged) -> Against:
     """On the held-out images, which no ancestor was trained on, by the labels as given."""
     old, rows, labels = ModelFile(parent.onnx), splits.held_out, found.truth.given
     theirs = old.answers(images.views[old.side], rows).classes
@@ -152,7 +154,7 @@ def close_run(run: Run, summary: Summary) -> None:
     run.checkpoint.unlink()
 
 
-def keep_finished(run: Run, images: ImageSet, splits: Splits | None, used: Corrections) -> None:
+def keep_finished(run: Run, images: SampleSet, splits: Splits | None, used: Corrections) -> None:
     """Make again what was deleted from a finished run, and point out newer corrections in it."""
     say(f"{run.path} already holds this run.")
     if splits and not run.onnx.exists():
@@ -170,7 +172,7 @@ def keep_finished(run: Run, images: ImageSet, splits: Splits | None, used: Corre
 
 
 def _export(
-    run: Run, images: ImageSet, splits: Splits, recommend: Callable[[ModelFile], float | None]
+    run: Run, images: SampleSet, splits: Splits, recommend: Callable[[ModelFile], float | None]
 ) -> None:
     facts = facts_of(run, images.classes, images.decoding)
     write_model(run, facts, images.views[facts.side], splits, recommend)

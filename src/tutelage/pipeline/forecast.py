@@ -3,18 +3,19 @@
 import time
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tutelage._runtime.devices import evaluating, image_layout, seeded
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.ranks import World
-from tutelage.images.image_set import ImageSet
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.students import create_student
-from tutelage.pipeline.teacher_plan import TeacherPlan
+from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan
 from tutelage.recipe.resolve import Findings, resolve
 from tutelage.recipe.students import StudentChoice
+from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.settings import Settings
 from tutelage.teacher.protocol import FEATURES
 
@@ -26,7 +27,7 @@ SECONDS_TO_FINISH = 10
 def expected_seconds(
     asked: Settings,
     chosen: StudentChoice,
-    images: ImageSet,
+    images: SampleSet,
     image_side: int,
     plan: TeacherPlan | None,
     world: World,
@@ -47,10 +48,16 @@ def expected_seconds(
 
 
 def seconds_of_passes(
-    plan: TeacherPlan, images: int, close_looks: int, device: torch.device
+    plan: TeacherPlan, samples: SampleSet, fitted: Fitted, device: torch.device
 ) -> float:
-    """What the teacher's looks at so many distinct images take with an empty cache."""
-    return _pass(plan.first_look, images, device) + _pass(plan.teacher, close_looks, device)
+    """What the teacher's looks take with an empty cache."""
+    count = len(set(samples.digests))
+    if samples.is_text:
+        some = samples.views[plan.teacher.stored_side][np.arange(0, count, max(1, count // 200))]
+        return plan.teacher.seconds_for(some, device) * count / len(some)
+    return _pass(plan.first_look, count, device) + _pass(
+        plan.teacher, fitted.close_looks or 0, device
+    )
 
 
 def _pass(teacher: ImageTeacher, images: int, device: torch.device) -> float:

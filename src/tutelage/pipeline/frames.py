@@ -10,10 +10,10 @@ from tutelage.data.image_files import UnreadableImage
 from tutelage.export.model_file import ModelFile
 from tutelage.images.camera import FLAWS, resized_as_runtimes_do, with_flaw
 from tutelage.images.decode import load_image
-from tutelage.images.image_set import ImageSet
 from tutelage.images.square import DECODE_AT_LEAST
 from tutelage.runs.statistics import paired_interval
 from tutelage.runs.summary import USUAL_FRAMES, Frames
+from tutelage.samples.sample_set import SampleSet
 from tutelage.tasks.decision import are_right
 
 KINDS = (*FLAWS, "resizing")
@@ -21,7 +21,7 @@ KINDS = (*FLAWS, "resizing")
 
 def frame_figures(
     model: ModelFile,
-    images: ImageSet,
+    images: SampleSet,
     rows: np.ndarray,
     labels: np.ndarray,
     answers: np.ndarray,

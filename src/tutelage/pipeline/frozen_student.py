@@ -3,17 +3,17 @@
 import torch
 
 from tutelage._runtime.devices import seeded
-from tutelage.images.image_set import ImageSet
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.runtime_teacher import sped_up
 from tutelage.models.students import create_student
 from tutelage.models.teachers import frozen_teacher
 from tutelage.recipe.students import StudentChoice
+from tutelage.samples.sample_set import SampleSet
 
 IMAGES_TO_REPAY_AN_EXPORT = 600
 
 
-def frozen_student(student: StudentChoice, images: ImageSet, device: torch.device) -> ImageTeacher:
+def frozen_student(student: StudentChoice, images: SampleSet, device: torch.device) -> ImageTeacher:
     with seeded(0):
         body = create_student(student.name, 2, student.side).body
     network = frozen_teacher(body, student.side, student.side, f"--student {student.name}")

@@ -9,14 +9,14 @@ from PIL import Image
 from tutelage.data.catalogue import short_names
 from tutelage.data.image_files import UnreadableImage
 from tutelage.data.splits import Splits
-from tutelage.export.heat import heat_of
+from tutelage.export.heat import heat_of, word_heat
 from tutelage.export.model_file import ModelFile
 from tutelage.images.decode import load_image
 from tutelage.images.heat_picture import heat_layer
-from tutelage.images.image_set import ImageSet
 from tutelage.images.thumbnails import picture, thumbnail
 from tutelage.pipeline.judge import Judged
 from tutelage.runs.summary import Card, Examples, Gallery, MistakeCard, SuspectCard
+from tutelage.samples.sample_set import SampleSet
 from tutelage.tasks.decision import are_right
 from tutelage.teacher.lessons import Lessons
 
@@ -29,6 +29,7 @@ MOST_PER_END = 6
 MOST_EXAMPLES = 2000
 """Over all classes, which keeps the page under 10 MB. Past 1,000 classes, the first are shown."""
 MOST_FILES = 200
+MOST_CHARACTERS = 1000
 
 
 def _small_shape(card: Card) -> tuple[int, int]:
@@ -43,7 +44,7 @@ def _numbers(label: np.ndarray) -> int | list[int]:
 
 
 def make_gallery(
-    images: ImageSet,
+    images: SampleSet,
     model: ModelFile,
     splits: Splits,
     lessons: Lessons | None,
@@ -52,14 +53,20 @@ def make_gallery(
 ) -> Gallery:
     labels, short, pixels = splits.labels, short_names(images.listed), images.views[model.side]
     names = [short[entry.path] for entry in images.entries]
-    per_end = max(1, min(MOST_PER_END, MOST_EXAMPLES // (2 * len(images.classes))))
+    per_end = max(
+        1, min(2 if images.is_text else MOST_PER_END, MOST_EXAMPLES // (2 * len(images.classes)))
+    )
     usual_side = THUMBNAIL_SIDE if len(images.classes) <= 100 else THUMBNAIL_SIDE // 2
 
     def card(row: int) -> Card:
+        if (text := images.entries[row].text) is not None:
+            return {"name": names[row], "words": [(text[:MOST_CHARACTERS], 0.0)]}
         return {"name": names[row], "webp": thumbnail(pixels[np.array([row])][0], usual_side)}
 
     def whole(row: int, side: int) -> Card:
         """In its true shape, unless its file went away while the student trained."""
+        if images.is_text:
+            return card(row)
         try:
             image = load_image(images.entries[row].file, side, images.decoding)
         except UnreadableImage:
@@ -115,7 +122,9 @@ def make_gallery(
                 one["given"] = int(found.truth.given[at])
             if lessons and is_suspect[at]:
                 one["suggested"] = _numbers(lessons.suggested[row].numpy())
-            if len(cards) < heated:
+            if heated and (text := images.entries[row].text) is not None:
+                one["words"] = word_heat(model, text[:MOST_CHARACTERS], one.get("tag"))
+            elif len(cards) < heated:
                 heat = heat_of(model, pixels[np.array([row])][0], one.get("tag"))
                 one["heat"] = picture(heat_layer(heat, _small_shape(one)), LAYER_SIDE)
             cards.append(one)

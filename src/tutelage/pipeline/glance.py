@@ -13,16 +13,16 @@ from tutelage._runtime.rows import Rows
 from tutelage.curriculum.ordering import from_every_class
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
-from tutelage.images.image_set import ImageSet
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.models.runtime_teacher import sped_up
-from tutelage.pipeline.class_names import ByNames
+from tutelage.pipeline.class_names import Naming
 from tutelage.pipeline.scorers import plug_ins
 from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan, look
 from tutelage.recipe.auto import need_of_teacher, trust_by_lead
 from tutelage.recipe.recipe import TeacherChoice
 from tutelage.recipe.students import StudentChoice, choose_student
 from tutelage.recipe.teachers import count_close_looks, glancer, images_to_sample, usually_glances
+from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.settings import Settings
 from tutelage.teacher.cached_lessons import glanced_lessons_file
 from tutelage.teacher.close_look import FilledIn, worth_a_close_look
@@ -55,14 +55,14 @@ class GlanceFirst(TeacherPlan):
         """A teacher that may get no look is made ready only when it gets one."""
         return self if self.most_looks == 0 else super().sped_up(device)
 
-    def looks_to_come(self, images: ImageSet) -> list[tuple[ImageTeacher, int]]:
+    def looks_to_come(self, images: SampleSet) -> list[tuple[ImageTeacher, int]]:
         [(_, unseen)] = glances = super().looks_to_come(images)
         unlabelled = float((images.labels < 0).mean())
         looks = count_close_looks(self._most_of(unseen), unseen, 0.4, unlabelled)
         return [*glances, (self.teacher, looks)]
 
     def fit(
-        self, images: ImageSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+        self, images: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
     ) -> Fitted:
         file = glanced_lessons_file(outputs, splits, len(images.classes), world, images.trusted)
         glanced, train = Lessons.load(file), splits.train
@@ -82,7 +82,7 @@ class GlanceFirst(TeacherPlan):
         return images if self.most_looks is None else self.most_looks
 
     def _choose_rows(
-        self, glanced: Lessons, images: ImageSet, splits: Splits, world: World
+        self, glanced: Lessons, images: SampleSet, splits: Splits, world: World
     ) -> tuple[np.ndarray, Lead | None]:
         """The rows for the teacher to look at, and its lead on the random ones among them."""
         train, labels, most = splits.train, splits.labels, self._most_of(len(splits.train))
@@ -96,7 +96,7 @@ class GlanceFirst(TeacherPlan):
         return np.union1d(sample, worth_a_close_look(glanced, train, count)), lead
 
     def _lead(
-        self, glanced: Lessons, sample: np.ndarray, images: ImageSet, splits: Splits, world: World
+        self, glanced: Lessons, sample: np.ndarray, images: SampleSet, splits: Splits, world: World
     ) -> Lead | None:
         seen = look(self.teacher, images, world, sample)[FEATURES]
         features = standardised(seen, np.arange(len(sample))), glanced.features[sample]
@@ -116,7 +116,7 @@ def choose_glancer(
 ) -> StudentChoice | None:
     """At `side`, or where that pays if it is None. None if the teacher sees every image itself."""
     obstacles = [f"--scorer {name}" for name, it in plug_ins(scorers).items() if it.needs_teacher]
-    obstacles += ["--classes"] if isinstance(plan, ByNames) else []
+    obstacles += ["--classes"] if isinstance(plan, Naming) else []
     obstacles += ["a teacher given as a module"] if plan.teacher.is_users_own else []
     if side and obstacles:
         raise UserError(

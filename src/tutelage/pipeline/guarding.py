@@ -7,20 +7,20 @@ import torch
 from torch import Tensor
 
 from tutelage._runtime.batching import chunks
-from tutelage._runtime.devices import evaluating, send
+from tutelage._runtime.devices import evaluating
 from tutelage._runtime.precision import mixed_precision
 from tutelage._runtime.tensor_file import read_tensors, write_tensors
 from tutelage.curriculum.ordering import from_every_class, order_samples
+from tutelage.data.others import OtherSamples
 from tutelage.export.guard import FLAT_SCORE, Guard, dullness
 from tutelage.export.guard_fit import Ordinary, Others, Seen, fit_guard
 from tutelage.export.model_file import ModelFile
-from tutelage.images.augment import to_input
 from tutelage.images.camera import with_some_flaws
-from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels
-from tutelage.models.students import Student
+from tutelage.models.student import Student
 from tutelage.pipeline.run_images import RunImages
 from tutelage.runs.folder import Run
+from tutelage.text.feed import with_words_missing
 
 TRAINED_IMAGES, TRAINED_PER_CLASS = 768, 10
 """A hundred directions and each class's centre are well measured on so many."""
@@ -34,12 +34,11 @@ def see(student: Student, pixels: Any, rows: np.ndarray, device: torch.device) -
     parts: list[tuple[Tensor, ...]] = []
     with evaluating(student, device):
         for ids in chunks(rows, 16):
-            images = to_input(send(pixels[ids], device))
+            inputs = student.inputs(pixels[ids], device)
             with mixed_precision(device):
-                features = student.body(images).float()
-            parts.append(
-                (features, student.classifier(features).argmax(1), -dullness(images)[:, 0])
-            )
+                features = student.body(inputs).float()
+            detail = -dullness(inputs)[:, 0] if inputs.ndim == 4 else features.new_zeros(len(ids))
+            parts.append((features, student.classifier(features).argmax(1), detail))
     return Seen(*(torch.cat(part).cpu() for part in zip(*parts, strict=True)))
 
 
@@ -49,7 +48,7 @@ def guard_for(
     train: np.ndarray,
     train_labels: np.ndarray,
     val: Ordinary | None,
-    others: OtherImages | None,
+    others: tuple[Pixels, OtherSamples] | None,
     device: torch.device,
 ) -> Guard:
     classes = student.classifier.out_features
@@ -58,13 +57,15 @@ def guard_for(
         student, pixels, train[dealt[: max(TRAINED_IMAGES, TRAINED_PER_CLASS * classes)]], device
     )
     some, rng = np.resize(dealt[::-1], FLAWED_IMAGES), np.random.default_rng(0)
-    copies = np.stack([with_some_flaws(it, rng) for it in pixels[train[some]]])
+    if (copies := pixels[train[some]]).dtype == object:
+        copies = np.array([with_words_missing(it, rng) for it in copies], object)
+    else:
+        copies = np.stack([with_some_flaws(it, rng) for it in copies])
     seen = see(student, copies, np.arange(len(some)), device)
     flawed = Ordinary(seen, torch.from_numpy(train_labels[some]))
     examples = None
     if others:
-        own = others.views[copies.shape[1]]
-        both = (others.trained, others.held_out)
+        own, both = others[0], (others[1].trained, others[1].held_out)
         examples = Others(*(see(student, own, it[:MOST_OTHERS], device).features for it in both))
     return fit_guard(trained, flawed, val, classes, examples)
 

@@ -4,6 +4,7 @@ import platform
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,13 +16,13 @@ from tutelage._runtime.digests import digest
 from tutelage._runtime.files import cache_folder, read_json, write_json
 from tutelage._runtime.progress import say
 from tutelage.curriculum.plan import Plan
+from tutelage.data.others import OtherSamples
 from tutelage.data.splits import Splits
 from tutelage.export.limits import Limits
 from tutelage.export.model_file import Answers, ModelFile, latency_ms
 from tutelage.export.onnx_file import trace
-from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels
-from tutelage.models.image_teacher import ImageTeacher
+from tutelage.models.sentence_encoder import SentenceEncoder
 from tutelage.pipeline.judge import Judged
 from tutelage.pipeline.teach import Taught
 from tutelage.recipe.recipe import Recipe, TeacherChoice
@@ -46,6 +47,8 @@ from tutelage.tasks.decision import are_right
 from tutelage.tasks.tag_figures import best_thresholds
 from tutelage.teacher.review import predicted
 from tutelage.teacher.true_labels import TrueLabels
+from tutelage.text.network import StoredVectors
+from tutelage.text.tokens import TYPICAL_TEXT
 
 TRACE_POINTS = 100
 
@@ -84,7 +87,7 @@ def confidence_figures(model: ModelFile, splits: Splits, found: Judged) -> Confi
 
 
 def guard_figures(
-    model: ModelFile, splits: Splits, found: Judged, others: OtherImages | None
+    model: ModelFile, splits: Splits, found: Judged, others: OtherSamples | None
 ) -> Declining:
     known = Answers(found.answers, found.confidence, found.unfamiliarity)
     unknown = model.answers(others.views[model.side], others.held_out) if others else None
@@ -157,13 +160,17 @@ def _figures(answers: np.ndarray, judged: Judged, groups: np.ndarray, classes: i
 
 
 def count_parameters(model: nn.Module) -> int:
-    return sum(parameter.numel() for parameter in model.parameters())
+    tables = (it.table for it in model.modules() if isinstance(it, StoredVectors))
+    return sum(weights.numel() for weights in (*model.parameters(), *tables))
 
 
-def teacher_cost(teacher: ImageTeacher) -> TeacherFigures:
+def teacher_cost(teacher: Any) -> TeacherFigures:
     """The teacher is timed as the student is, in ONNX Runtime, but only once on each machine."""
 
     def time_it(file: Path) -> None:
+        if isinstance(teacher, SentenceEncoder):  # It is timed in PyTorch.
+            times = [teacher.seconds_for([TYPICAL_TEXT], torch.device("cpu")) for _ in range(5)]
+            return write_json(file, 1000 * float(np.median(times)))
         say("Timing the teacher")
         with (
             tempfile.TemporaryDirectory(dir=cache_folder()) as folder,

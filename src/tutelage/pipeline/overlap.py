@@ -12,13 +12,14 @@ from tutelage.data.hold_out import loosened
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.export.model_file import ModelFile
-from tutelage.images.image_set import ImageSet
-from tutelage.images.look_alikes.grouping import group_images
 from tutelage.images.look_alikes.near_copies import find_near_copies
 from tutelage.images.store import Pixels
 from tutelage.pipeline.run_images import load_run_images, rows_among, splits_of
 from tutelage.runs.folder import Run
 from tutelage.runs.lineage import read_ancestry
+from tutelage.samples.grouping import group_samples
+from tutelage.samples.sample_set import SampleSet
+from tutelage.text.near_copies import near_copy_pairs
 
 
 class Overlap(NamedTuple):
@@ -30,7 +31,7 @@ class Overlap(NamedTuple):
 
 
 def find_overlap(
-    images: ImageSet, labels: np.ndarray, model: ModelFile, run: Run | None
+    images: SampleSet, labels: np.ndarray, model: ModelFile, run: Run | None
 ) -> Overlap:
     """The run's own images are taken as the run took them, so that both give one interval."""
     stored, targets = run and splits_of(run, model), labels
@@ -57,12 +58,12 @@ def find_overlap(
     return Overlap(connected(len(rows), np.concatenate(pairs)), is_seen, is_the_hold_out)
 
 
-def _own_groups(images: ImageSet) -> np.ndarray:
+def _own_groups(images: SampleSet) -> np.ndarray:
     """As if all were in one split."""
     images = replace(images, entries=[replace(entry, split="train") for entry in images.entries])
     rows = np.arange(len(images.labels))
     distinct = np.isin(rows, first_of_each(rows, copy_groups(images.digests)))
-    levels = group_images(images, None).levels
+    levels = group_samples(images, None).levels
     return loosened(levels, images.labels, images.given_splits, distinct)
 
 
@@ -82,7 +83,7 @@ class _SideBySide:
 
 
 def _have_copies(
-    images: ImageSet,
+    images: SampleSet,
     labels: np.ndarray,
     new: np.ndarray,
     run: Run,
@@ -104,5 +105,9 @@ def _have_copies(
     )
     every = np.arange(len(both))
     train, asked = np.split(every, [len(both) - len(new)])
-    groups = connected(len(both), find_near_copies(pixels, every, every, both, new=asked).copies)
+    if images.is_text:
+        pairs = near_copy_pairs(pixels[every])
+    else:
+        pairs = find_near_copies(pixels, every, every, both, new=asked).copies
+    groups = connected(len(both), pairs)
     return np.isin(groups[asked], groups[train])

@@ -9,17 +9,17 @@ from tutelage._runtime.digests import digest
 from tutelage._runtime.progress import say
 from tutelage.data.tables.formats import read_table
 from tutelage.errors import UserError
-from tutelage.images.image_set import ImageSet, Parent
 from tutelage.pipeline.open_model import open_model
 from tutelage.pipeline.run_images import splits_of
 from tutelage.recipe.students import StudentChoice
 from tutelage.runs.config import networks_of
 from tutelage.runs.folder import Run
 from tutelage.runs.lineage import read_ancestry
+from tutelage.samples.sample_set import Parent, SampleSet
 from tutelage.settings.settings import Settings
 
 
-def with_parent(images: ImageSet, run: Run) -> ImageSet:
+def with_parent(images: SampleSet, run: Run) -> SampleSet:
     """The images in the splits that they were in. An ancestor's training images are never held
     out, and otherwise a held-out split that the data gives has the last word."""
     if not (stored := splits_of(run, open_model(run)[0])):
@@ -48,10 +48,10 @@ def _trained_paths(run: Run) -> list[str]:
 
 
 def share_learnt(
-    asked: Settings, student: StudentChoice, images: ImageSet, train: np.ndarray
+    asked: Settings, student: StudentChoice, images: SampleSet, train: np.ndarray
 ) -> float:
     """Of the training images, by the parent's student, if this one can start from it."""
-    if not (asked.from_run and images.parent):
+    if not (asked.from_run and images.parent) or images.is_text:
         return 0.0
     if networks_of(Run(Path(asked.from_run)).settings)[0][:2] == student[:2]:
         return float((images.parent.uses[train] == "train").mean())

@@ -23,7 +23,6 @@ from tutelage.images.augment import (
     to_input,
     upside_down,
 )
-from tutelage.images.image_set import ImageSet
 from tutelage.images.store import Pixels
 from tutelage.images.symmetry import class_lost_by
 from tutelage.models.image_teacher import ImageTeacher
@@ -38,6 +37,7 @@ from tutelage.recipe.probes import (
     swapped_class,
 )
 from tutelage.recipe.students import StudentChoice, is_small
+from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.settings import Settings
 from tutelage.teacher.calibration import is_near_chance
 from tutelage.teacher.head import HeadFitter
@@ -93,8 +93,10 @@ class Bench:
 
 
 def run_probes(
-    asked: Settings, student: StudentChoice, images: ImageSet, taught: Taught, world: World
+    asked: Settings, student: StudentChoice, images: SampleSet, taught: Taught, world: World
 ) -> Probes:
+    if images.is_text:
+        return Probes(student_is_weaker=True)
     splits, lessons, fitted = taught.splits, taught.lessons, taught.fitted
     # With tags, the trials go by each image's rarest one.
     labels = strata_of(lessons.suggested if lessons else splits.targets)
@@ -118,7 +120,7 @@ def run_probes(
 
 def _bench(
     student: StudentChoice,
-    images: ImageSet,
+    images: SampleSet,
     train: np.ndarray,
     labels: np.ndarray,
     groups: np.ndarray,

@@ -11,8 +11,7 @@ from tutelage._runtime.ranks import World
 from tutelage.data.corrections import Corrections, beyond, write_corrections
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
-from tutelage.images.image_set import ImageSet
-from tutelage.pipeline.class_names import ByNames
+from tutelage.pipeline.class_names import Naming
 from tutelage.pipeline.teacher_plan import TeacherPlan
 from tutelage.recipe.recipe import TeacherChoice
 from tutelage.runs.config import networks_of
@@ -22,14 +21,15 @@ from tutelage.runs.folder import IMAGES, NAMING, OTHERS, PARENT, TEACHER, Run
 from tutelage.runs.migrations.pixels import as_first_read
 from tutelage.runs.migrations.splits import recovered_splits
 from tutelage.runs.ownership import require_same_inputs
+from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.settings import Settings
 
 
-def fingerprints(images: ImageSet, plan: TeacherPlan | None) -> dict[str, str]:
+def fingerprints(images: SampleSet, plan: TeacherPlan | None) -> dict[str, str]:
     return {
         IMAGES: images.fingerprint.hex(),
         TEACHER: plan.teacher.identity.hex() if plan else "none",
-        NAMING: plan.naming.hex() if isinstance(plan, ByNames) else "none",
+        NAMING: plan.naming.hex() if isinstance(plan, Naming) else "none",
         OTHERS: images.others.fingerprint.hex() if images.others else "none",
         PARENT: images.parent.weights.hex() if images.parent else "none",
     }
@@ -48,14 +48,14 @@ def with_earlier_task(asked: Settings, *runs: Run) -> Settings:
 
 
 def as_the_run_read_them(
-    run: Run, images: ImageSet, plan: TeacherPlan | None, world: World
-) -> ImageSet:
+    run: Run, images: SampleSet, plan: TeacherPlan | None, world: World
+) -> SampleSet:
     # A text teacher's descriptions are in today's order.
-    return as_first_read(run, images, run.is_finished or not isinstance(plan, ByNames), world)
+    return as_first_read(run, images, run.is_finished or not isinstance(plan, Naming), world)
 
 
 def earlier_splits(
-    run: Run, images: ImageSet, plan: TeacherPlan | None, out: Path
+    run: Run, images: SampleSet, plan: TeacherPlan | None, out: Path
 ) -> Splits | None:
     """Those of the work in `run`, if it holds any."""
     if not run.config.exists():

@@ -11,13 +11,13 @@ from tutelage.data.corrections import Corrections
 from tutelage.data.groups import first_of_each
 from tutelage.data.splits import Splits
 from tutelage.images.decode import load_image
-from tutelage.images.image_set import ImageSet
 from tutelage.images.thumbnails import picture, thumbnail
 from tutelage.pages.commands import command_for
 from tutelage.pages.review_data import Hints, Row, make_review
 from tutelage.pages.review_page import MOST_QUESTIONS, write_review_page
 from tutelage.runs.folder import Run
 from tutelage.runs.scores import write_scores
+from tutelage.samples.sample_set import SampleSet
 from tutelage.teacher.coverage import worth_labelling
 from tutelage.teacher.lessons import Lessons
 
@@ -27,7 +27,7 @@ PICTURE_SIDE, THUMBNAIL_SIDE = 400, 80
 
 def write_review(
     file: Path,
-    images: ImageSet,
+    images: SampleSet,
     corrections: Corrections,
     splits: Splits,
     lessons: Lessons | None,
@@ -50,6 +50,8 @@ def write_review(
 
     def draw(content: str, is_large: bool) -> str:
         row = row_of[content]
+        if images.is_text:
+            return ""
         if not is_large:
             return thumbnail(images.views[min(images.views)][np.array([row])][0], THUMBNAIL_SIDE)
         whole = load_image(images.entries[row].file, PICTURE_SIDE, images.decoding)
@@ -63,7 +65,7 @@ def write_review(
     )
 
 
-def _rows(images: ImageSet, splits: Splits, lessons: Lessons) -> list[Row]:
+def _rows(images: SampleSet, splits: Splits, lessons: Lessons) -> list[Row]:
     short, suggested = short_names(images.listed), lessons.suggested.numpy()
     columns = (it.tolist() for it in (lessons.suspicion, lessons.suspect, lessons.difficulty))
     return [
@@ -75,13 +77,18 @@ def _rows(images: ImageSet, splits: Splits, lessons: Lessons) -> list[Row]:
             ""
             if lessons.near_chance and not entry.label
             else label_text(suggested[row], images.classes),
-            *judged,
+            doubt,
+            is_suspect,
+            difficulty,
+            entry.text,
         )
-        for row, (entry, *judged) in enumerate(zip(images.entries, *columns, strict=True))
+        for row, (entry, doubt, is_suspect, difficulty) in enumerate(
+            zip(images.entries, *columns, strict=True)
+        )
     ]
 
 
-def _hints(images: ImageSet, splits: Splits, lessons: Lessons) -> Hints:
+def _hints(images: SampleSet, splits: Splits, lessons: Lessons) -> Hints:
     train, is_known = splits.train, images.labels[splits.train] >= 0
     typical = worth_labelling(
         lessons.features, train[~is_known], train[is_known], MOST_QUESTIONS["Unlabelled"]

@@ -4,17 +4,19 @@ import secrets
 from typing import Any
 
 import flask
+import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from tutelage.data.corrections import Correction, as_records
 from tutelage.errors import UserError
-from tutelage.export.heat import heat_of
+from tutelage.export.heat import heat_of, word_heat
 from tutelage.export.limits import Limits
 from tutelage.images.heat_picture import with_heat
 from tutelage.images.samples import picture_of
 from tutelage.images.square import to_square
 from tutelage.images.thumbnails import encoded, picture
 from tutelage.pages.commands import quoted
+from tutelage.pages.review_data import MOST_CHARACTERS
 from tutelage.pages.templating import render
 from tutelage.pipeline.open_model import open_model
 from tutelage.pipeline.reviewing import Reviewing
@@ -65,7 +67,7 @@ def make_app(reviewing: Reviewing, token: str) -> flask.Flask:
     def page() -> str:
         more = {"answers": as_records(reviewing.answers()), "file": str(run.answers)}
         review = {**reviewing.review, **more, "command": quoted(command), "has_model": has_model}
-        return render("review.html", review=review, served=True)
+        return render("review.html", review=review, served=True, is_text=review["is_text"])
 
     @app.get("/<token>/<any('report.html', 'student.onnx', 'student.json'):name>")
     def linked(name: str) -> flask.Response:
@@ -73,7 +75,7 @@ def make_app(reviewing: Reviewing, token: str) -> flask.Flask:
 
     @app.get("/<token>/images/<int:item>/<any(small, large, full):size>")
     def image(item: int, size: str) -> flask.Response:
-        if item >= len(reviewing.review["items"]):
+        if item >= len(reviewing.review["items"]) or reviewing.review["is_text"]:
             flask.abort(404)
         data = encoded(reviewing.image(item, SIDES[size]), SIDES[size], "JPEG")
         return flask.Response(data, mimetype="image/jpeg")
@@ -94,16 +96,22 @@ def make_app(reviewing: Reviewing, token: str) -> flask.Flask:
     @app.post("/<token>/photo")
     def photo() -> dict[str, Any]:
         model = open_model(run)[0] if has_model else flask.abort(404)
-        whole = picture_of(flask.request.get_data(), model.decoding)
-        logits, scores = model.outputs((square := to_square(whole, model.side))[None])
+        if model.is_text:
+            text = flask.request.get_data(as_text=True)
+            logits, scores = model.outputs(np.array([text], object))
+            shown: dict[str, Any] = {"words": word_heat(model, text[:MOST_CHARACTERS])}
+        else:
+            whole = picture_of(flask.request.get_data(), model.decoding)
+            logits, scores = model.outputs((square := to_square(whole, model.side))[None])
+            heated = with_heat(whole, heat_of(model, square))
+            shown = {"picture": picture(whole, 640), "heat": picture(heated, 640)}
         chances = model.task.chances(logits)[0]
         tags = [model.classes[at] for at in model.task.chosen(chances)]
         return {
             "guesses": [[model.classes[at], float(chances[at])] for at in (-chances).argsort()[:3]],
             "tags": tags if model.is_multi_label else None,
             "reason": Limits.advised(model).reason(chances.max(), scores[0]),
-            "picture": picture(whole, 640),
-            "heat": picture(with_heat(whole, heat_of(model, square)), 640),
+            **shown,
         }
 
     return app

@@ -84,6 +84,7 @@ def _rows(table: Table) -> tuple[list[Row], dict[str, str]]:
     lines = list(zip(*(table.cells(table.names.index(name)) for name in HEADER), strict=True))
     short = short_names([Entry(path, path, label, split) for path, label, split, *_ in lines])
     rows, paths = [], {}
+    texts = table.cells(table.names.index("text")) if "text" in table.names else [None] * len(lines)
     for at, (path, label, split, difficulty, suggested, suspicion, mark, cell) in enumerate(lines):
         if not (content := CONTENT.fullmatch(cell)):
             raise UserError(f"{table.where(at)}: content cannot be {cell!r}")
@@ -95,7 +96,17 @@ def _rows(table: Table) -> tuple[list[Row], dict[str, str]]:
             ) from None
         is_suspect = bool(TRUTHS.get(mark.casefold()))
         rows.append(
-            Row(content[1], short[path], split, label, suggested, doubt, is_suspect, hardness)
+            Row(
+                content[1],
+                short[path],
+                split,
+                label,
+                suggested,
+                doubt,
+                is_suspect,
+                hardness,
+                texts[at],
+            )
         )
         paths[content[1]] = path
     return rows, paths

@@ -13,12 +13,12 @@ from tutelage.data.catalogue import list_entries
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.export.model_file import ModelFile
-from tutelage.images.image_set import ImageSet, load_images
 from tutelage.images.store import Pixels
 from tutelage.runs.decision import stored_splits
 from tutelage.runs.folder import IMAGES, Run
 from tutelage.runs.migrations.configs import readings_of
 from tutelage.runs.migrations.splits import recovered_splits
+from tutelage.samples.sample_set import SampleSet, load_samples
 from tutelage.settings.settings import parse_settings
 
 WAY_OUT = "this needs the images that the run was made from; give their place as --data"
@@ -68,7 +68,7 @@ def splits_of(run: Run, model: ModelFile) -> tuple[list[bytes], Splits] | None:
         return None
 
 
-def load_run_images(run: Run, moved: str | Path | None, model: ModelFile) -> ImageSet:
+def load_run_images(run: Run, moved: str | Path | None, model: ModelFile) -> SampleSet:
     problems = []
     for reading in readings_of(run.settings | ({"data": moved} if moved else {})):
         settings = parse_settings(reading | {"multi_label": model.is_multi_label})
@@ -76,13 +76,13 @@ def load_run_images(run: Run, moved: str | Path | None, model: ModelFile) -> Ima
             with quiet():
                 entries = list_entries(settings, settings.scorer == "column").entries
                 cpu, tagged = World(torch.device("cpu")), model.is_multi_label
-                return load_images(entries, [model.side], cpu, model.decoding, multi_label=tagged)
+                return load_samples(entries, [model.side], cpu, model.decoding, multi_label=tagged)
         except UserError as error:
             problems.append(error)
     raise UserError(f"{WAY_OUT}. {problems[0]}")
 
 
-def _recover(run: Run, images: ImageSet) -> tuple[list[bytes], Splits]:
+def _recover(run: Run, images: SampleSet) -> tuple[list[bytes], Splits]:
     splits, proof = recovered_splits(run, images)
     if proof != run.fingerprints[IMAGES]:
         raise UserError(f"the data has other images or labels now: {WAY_OUT}")

@@ -11,9 +11,9 @@ from tutelage._runtime.rows import Rows
 from tutelage.curriculum.scorers import to_ranks
 from tutelage.data.groups import copy_groups
 from tutelage.data.splits import Splits
-from tutelage.images.image_set import ImageSet
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.runs.summary import ScoringTeacher
+from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.methods import IMAGE_SCORERS, load_method
 from tutelage.settings.settings import Settings
 from tutelage.teacher.difficulty import lesson_difficulty
@@ -23,7 +23,7 @@ from tutelage.teacher.lessons import Lessons
 @dataclass(frozen=True)
 class ScorerInputs:
     settings: Settings
-    images: ImageSet
+    images: SampleSet
     splits: Splits
     teacher: ImageTeacher | None
     outputs: Mapping[str, Rows]

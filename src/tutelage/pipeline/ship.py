@@ -22,7 +22,8 @@ from tutelage.export.shipped import ModelFacts, Shipped, calibrate
 from tutelage.images.colour import Decoding
 from tutelage.images.store import Pixels
 from tutelage.models.licences import base_weights
-from tutelage.models.students import Student, read_student
+from tutelage.models.student import Student
+from tutelage.models.students import read_student
 from tutelage.pipeline.guarding import (
     MOST_VAL_IMAGES,
     guard_for,
@@ -61,7 +62,8 @@ def save_student(
         scale = calibrate(classifier, seen.features, chances)
         things = len(np.unique(judge.splits.groups[rows]))
         val = Ordinary(seen, torch.from_numpy(found.labels), things)
-    guard = guard_for(student, job.pixels, job.rows, job.taught_labels, val, job.others, device)
+    others = (job.others.views[job.recipe.image_side], job.others) if job.others else None
+    guard = guard_for(student, job.pixels, job.rows, job.taught_labels, val, others, device)
     save_guard(run, guard)
     save_weights(run, student, job.recipe, classes)
     return scale
@@ -71,11 +73,11 @@ def save_weights(
     run: Run, student: Student, recipe: Recipe, classes: list[str], **more: Any
 ) -> None:
     facts = {"student": recipe.student, "classes": classes, "image_size": recipe.image_side}
-    write_tensors(run.weights, student.state_dict(), facts | more)
+    write_tensors(run.weights, student.state_dict(), facts | student.facts() | more)
 
 
 def facts_of(run: Run, classes: list[str], decoding: Decoding) -> ModelFacts:
-    settings = run.settings
+    settings, stored = run.settings, read_tensors(run.weights)[1]
     trained = datetime.fromtimestamp(run.weights.stat().st_mtime, UTC)
     return ModelFacts(
         classes,
@@ -84,7 +86,8 @@ def facts_of(run: Run, classes: list[str], decoding: Decoding) -> ModelFacts:
         base_weights(settings["student"]),
         digest(run.weights.read_bytes()).hex()[:16],
         trained.date().isoformat(),
-        read_tensors(run.weights)[1].get("thresholds"),
+        stored.get("thresholds"),
+        stored.get("tokenizer"),
     )
 
 
@@ -125,7 +128,7 @@ def write_model(
     budget, metadata = run.settings.get("max_size"), facts.metadata()
     with replacing(run.onnx) as scratch:
         export_onnx(Shipped(student, guard), metadata, pixels[train[:EXPORT_CHECK_IMAGES]], scratch)
-        if budget and scratch.stat().st_size + THRESHOLDS_BYTES > budget:
+        if budget and scratch.stat().st_size + THRESHOLDS_BYTES > budget and not facts.tokenizer:
             exact = ModelFile(scratch)
             compress(scratch, scratch, pixels[calibration_rows(train, splits.labels)])
             if guard:

@@ -6,12 +6,12 @@ from torch import Tensor
 
 from tutelage.data.splits import Splits
 from tutelage.export.model_file import ModelFile
-from tutelage.images.image_set import ImageSet
-from tutelage.models.students import Student
+from tutelage.models.student import Student
 from tutelage.pipeline.guarding import see
 from tutelage.pipeline.judge import GivenTags, Judged
 from tutelage.pipeline.ship import validation_sample
 from tutelage.pipeline.teach import Taught
+from tutelage.samples.sample_set import SampleSet
 from tutelage.tasks.tag_figures import best_thresholds
 from tutelage.tasks.tag_noise import MISSING_SHARES, Evidence, Share
 
@@ -21,7 +21,7 @@ SPREADS = (0.2, 0.7)
 
 @torch.no_grad()
 def calibrate_tags(
-    student: Student, side: int, images: ImageSet, taught: Taught, device: torch.device
+    student: Student, side: int, images: SampleSet, taught: Taught, device: torch.device
 ) -> list[float]:
     """Fit each tag's logit to the validation images, and return its threshold."""
     if not len(rows := validation_sample(taught.splits)):
@@ -36,7 +36,7 @@ def calibrate_tags(
     return best_thresholds(logits.sigmoid().numpy(), model.beliefs(logits, tags).numpy())
 
 
-def _missing(logits: Tensor, rows: np.ndarray, images: ImageSet, taught: Taught) -> Share:
+def _missing(logits: Tensor, rows: np.ndarray, images: SampleSet, taught: Taught) -> Share:
     """The share of tags that some held-out rows lack. A given split may have had more care."""
     share = taught.lessons.missing_tags if taught.lessons else 0.0
     if not share or (images.given_splits[rows] == "train").all():
@@ -45,7 +45,7 @@ def _missing(logits: Tensor, rows: np.ndarray, images: ImageSet, taught: Taught)
     return evidence.missing_share([it for it in MISSING_SHARES if it <= share + 0.05], 0)
 
 
-def judge_tags(model: ModelFile, images: ImageSet, taught: Taught) -> Judged:
+def judge_tags(model: ModelFile, images: SampleSet, taught: Taught) -> Judged:
     splits: Splits = taught.splits
     logits = model.logits(images.views[model.side], splits.held_out)
     missing = _missing(torch.from_numpy(logits), splits.held_out, images, taught).proven

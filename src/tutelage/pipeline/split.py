@@ -11,26 +11,30 @@ from tutelage.data.classes import require_training_images
 from tutelage.data.groups import Groups
 from tutelage.data.splits import Splits, has_scarce_labels, make_splits
 from tutelage.errors import UserError
-from tutelage.images.image_set import ImageSet
-from tutelage.images.look_alikes.grouping import group_images
 from tutelage.pages.wording import uses_in_words
 from tutelage.runs.summary import Counts
+from tutelage.samples.grouping import group_samples
+from tutelage.samples.sample_set import SampleSet
 from tutelage.teacher.lessons import Lessons
 
 
-def split_by_copies(images: ImageSet, val_share: float | None) -> Splits:
+def split_by_copies(images: SampleSet, val_share: float | None) -> Splits:
     """By identical pixels alone, which is quick."""
     return _split(images, Groups.of_identical(images.digests), val_share)
 
 
-def _split(images: ImageSet, groups: Groups, val_share: float | None) -> Splits:
+def _split(images: SampleSet, groups: Groups, val_share: float | None) -> Splits:
     uses = images.parent.uses if images.parent else None
     splits = make_splits(images.given_splits, images.labels, groups, val_share, uses)
     return replace(splits, tags=images.tags)
 
 
 def split_by_look_alikes(
-    images: ImageSet, features: Rows | None, by_student: bool, val_share: float | None, world: World
+    images: SampleSet,
+    features: Rows | None,
+    by_student: bool,
+    val_share: float | None,
+    world: World,
 ) -> Splits:
     given, labels = images.given_splits, images.labels
     has_test = ((given == "test") & (labels >= 0)).any()
@@ -38,11 +42,11 @@ def split_by_look_alikes(
     can_spare_them = images.tags is None and has_test
     if val_share is None and can_spare_them and has_scarce_labels(labels[given == "train"]):
         val_share = 0
-    groups = world.agree(world.is_first and group_images(images, features, by_student))
+    groups = world.agree(world.is_first and group_samples(images, features, by_student))
     return _split(images, groups, val_share)
 
 
-def require_usable(images: ImageSet, splits: Splits, trains_students: bool) -> None:
+def require_usable(images: SampleSet, splits: Splits, trains_students: bool) -> None:
     trained = images.targets[splits.train]
     numbers = trained if images.tags is None else np.flatnonzero((trained > 0).any(0))
     require_training_images(images.classes, numbers.tolist())
@@ -58,13 +62,13 @@ def require_a_measure(splits: Splits, trains_students: bool) -> None:
         )
 
 
-def paths_of_pairs(images: ImageSet, others: np.ndarray) -> dict[str, str]:
+def paths_of_pairs(images: SampleSet, others: np.ndarray) -> dict[str, str]:
     """`others` has another row, or -1, for each row."""
     rows = np.flatnonzero(others >= 0)
     return {images.entries[row].path: images.entries[others[row]].path for row in rows}
 
 
-def count_uses(images: ImageSet, splits: Splits, lessons: Lessons | None = None) -> Counts:
+def count_uses(images: SampleSet, splits: Splits, lessons: Lessons | None = None) -> Counts:
     in_conflict = int(np.isin(splits.train, list(images.conflicts)).sum())
     unlabeled = int((images.labels[splits.train] < 0).sum()) - in_conflict
     duplicates = int(((splits.twins >= 0) & (splits.names == "train")).sum())
@@ -82,7 +86,7 @@ def count_uses(images: ImageSet, splits: Splits, lessons: Lessons | None = None)
     )
 
 
-def say_splits(images: ImageSet, splits: Splits) -> None:
+def say_splits(images: SampleSet, splits: Splits) -> None:
     for problem, others in (
         ("identical to a held-out one, and left out of training", splits.twins),
         ("held out, but nearly the same as a training image", splits.seen_as),

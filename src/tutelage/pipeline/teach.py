@@ -11,8 +11,7 @@ from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
-from tutelage.images.image_set import ImageSet
-from tutelage.pipeline.class_names import ByNames, with_a_hold_out, with_the_teachers_labels
+from tutelage.pipeline.class_names import Naming, with_a_hold_out, with_the_teachers_labels
 from tutelage.pipeline.frozen_student import frozen_student
 from tutelage.pipeline.scorers import ScorerInputs, score_images
 from tutelage.pipeline.split import (
@@ -24,6 +23,7 @@ from tutelage.pipeline.split import (
 from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan, look
 from tutelage.recipe.students import StudentChoice
 from tutelage.runs.summary import ScoringTeacher
+from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.settings import Settings
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.protocol import FEATURES
@@ -48,9 +48,9 @@ class Taught:
         return self.fitted.lessons if self.fitted else None
 
 
-def teach_images(
+def teach_samples(
     asked: Settings,
-    images: ImageSet,
+    images: SampleSet,
     plan: TeacherPlan | None,
     scorers: Iterable[str],
     students: Collection[StudentChoice],
@@ -62,13 +62,17 @@ def teach_images(
     counted = f"{len(images.entries):,} in {len(images.classes):,} classes"
     say(f"Images: {counted}. Device: {device_name(world.device)}")
     # With no teacher, a pretrained student's features tell which images show one thing.
-    glancer = plan.glancer if plan else min((s for s in students if s.is_pretrained), default=None)
+    glancer = (
+        plan.glancer
+        if plan
+        else min((s for s in students if s.is_pretrained and not images.is_text), default=None)
+    )
     first = plan.first_look if plan else glancer and frozen_student(glancer, images, world.device)
     outputs = look(first, images, world) if first else {}
     if splits is None:
         features = outputs.get(FEATURES)
         splits = split_by_look_alikes(images, features, bool(glancer), asked.val_share, world)
-        if isinstance(plan, ByNames):
+        if isinstance(plan, Naming):
             splits = with_a_hold_out(images, splits, asked.val_share)
         else:
             require_usable(images, splits, bool(students))
@@ -76,7 +80,7 @@ def teach_images(
         splits = replace(splits, labels=images.labels, tags=images.tags)
     fitted = plan.fit(images, outputs, splits, world) if plan else None
     lessons = fitted.lessons if fitted else None
-    if lessons and isinstance(plan, ByNames):
+    if lessons and isinstance(plan, Naming):
         splits = with_the_teachers_labels(splits, lessons)
         require_a_measure(splits, bool(students))
     say_splits(images, splits)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,13 +12,13 @@ from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.data.splits import Splits
-from tutelage.images.image_set import ImageSet
 from tutelage.models import runtime_teacher
 from tutelage.models.image_teacher import ImageTeacher
 from tutelage.pages import wording
 from tutelage.recipe.efforts import SELF_TAUGHT
 from tutelage.recipe.recipe import TeacherChoice
 from tutelage.recipe.students import StudentChoice
+from tutelage.samples.sample_set import SampleSet
 from tutelage.teacher.cached_lessons import lessons_file
 from tutelage.teacher.lead import Lead
 from tutelage.teacher.lessons import Lessons
@@ -43,7 +43,8 @@ class TeacherPlan:
     """One look at every image, and heads fitted on the user's labels. The others build on this."""
 
     name: str
-    teacher: ImageTeacher
+    teacher: Any
+    """An `ImageTeacher` or a `SentenceEncoder`."""
 
     @property
     def glancer(self) -> StudentChoice | None:
@@ -62,19 +63,19 @@ class TeacherPlan:
     def sped_up(self, device: torch.device) -> Self:
         return replace(self, teacher=runtime_teacher.sped_up(self.teacher, device))
 
-    def looks_to_come(self, images: ImageSet) -> list[tuple[ImageTeacher, int]]:
+    def looks_to_come(self, images: SampleSet) -> list[tuple[ImageTeacher, int]]:
         """About how many images each network has still to see."""
         return [(self.first_look, rows_to_compute(self.first_look, images.digests))]
 
     def fit(
-        self, images: ImageSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+        self, images: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
     ) -> Fitted:
         """`outputs` are those of the first look."""
         return self._announced(self._fit_heads(images, outputs, splits, world))
 
     def _fit_heads(
         self,
-        images: ImageSet,
+        images: SampleSet,
         outputs: Mapping[str, Outputs],
         splits: Splits,
         world: World,
@@ -119,7 +120,7 @@ class TeacherPlan:
 
 
 def look(
-    teacher: ImageTeacher, images: ImageSet, world: World, rows: np.ndarray | None = None
+    teacher: ImageTeacher, images: SampleSet, world: World, rows: np.ndarray | None = None
 ) -> dict[str, Rows]:
     chosen = np.arange(len(images.digests)) if rows is None else rows
     keys, pixels = [images.digests[row] for row in chosen], images.views[teacher.stored_side]

@@ -17,17 +17,21 @@ from tutelage._runtime.ranks import World
 from tutelage._runtime.rows import Rows
 from tutelage.curriculum.ordering import order_samples
 from tutelage.curriculum.plan import Plan
+from tutelage.data.others import OtherSamples
 from tutelage.images.augment import resized, to_input
 from tutelage.images.feed import ImageFeed
-from tutelage.images.image_set import ImageSet
-from tutelage.images.others import OtherImages
 from tutelage.images.store import Pixels
-from tutelage.models.students import WHITENED, Student, create_student, read_student, whiten_patches
+from tutelage.models.student import Student
+from tutelage.models.students import WHITENED, create_student, read_student, whiten_patches
+from tutelage.models.text_students import create_text_student
 from tutelage.pages.wording import stage_in_words
 from tutelage.pipeline.teach import Taught
 from tutelage.recipe.recipe import Recipe
+from tutelage.recipe.students import is_static
 from tutelage.runs.folder import Run
+from tutelage.samples.sample_set import SampleSet
 from tutelage.teacher.lessons import Lessons
+from tutelage.text.feed import TextFeed
 from tutelage.training.loop import Record, Trainer
 from tutelage.training.objective import Targets, taught_classes, taught_targets
 from tutelage.training.optimizers import Optimizers
@@ -58,7 +62,7 @@ class TrainingJob:
     lessons_file: Path | None
     frozen_features: Rows | None = None
     """The untrained student's for every image, if it has glanced at them."""
-    others: OtherImages | None = None
+    others: OtherSamples | None = None
     start: Path | None = None
     """The weights of a warm start."""
 
@@ -76,7 +80,7 @@ class TrainingJob:
 
 def make_job(
     recipe: Recipe,
-    images: ImageSet,
+    images: SampleSet,
     taught: Taught,
     watched: Mapping[str, np.ndarray],
     parent: Run | None = None,
@@ -108,6 +112,7 @@ def train_student(
         began = time.perf_counter()
         student, trainer = make_trainer(job, checkpoint, world)
         record = trainer.run(on_epoch, spent=time.perf_counter() - began)
+    student.finish()
     return student.eval(), record
 
 
@@ -131,7 +136,10 @@ def say_epoch(row: dict[str, float]) -> None:
 
 def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Student, Trainer]:
     recipe, objective = job.recipe, job.recipe.teaching.objective
-    student = create_student(recipe.student, job.classes, recipe.image_side)
+    if is_text := is_static(recipe.student):
+        student: Student = create_text_student(recipe.student, job.classes, job.pixels[job.rows])
+    else:
+        student = create_student(recipe.student, job.classes, recipe.image_side)
     if job.start:
         student.body.load_state_dict(read_student(job.start).body.state_dict())
     elif recipe.student in WHITENED:
@@ -153,13 +161,14 @@ def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Stud
         for weight in head:
             nn.init.zeros_(weight)
     multiples: dict[torch.Tensor, float] = dict.fromkeys(head, recipe.head.rate_multiple)
+    multiples |= student.rate_multiples()
     return student, Trainer(
         model,
         Optimizers(model, recipe.optimizer, recipe.learning_rate, multiples),
         targets,
         job.plan(),
         recipe.stages,
-        ImageFeed(
+        (TextFeed if is_text else ImageFeed)(
             recipe, job.pixels, job.labels, job.rows, job.watched, student, world, job.others
         ),
         checkpoint,

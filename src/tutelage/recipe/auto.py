@@ -70,6 +70,7 @@ def choose_auto(
     may_revise: bool = False,
     lead: Lead | None = None,
     has_looked: bool = True,
+    student_is_weaker: bool = False,
 ) -> Advice:
     """The `lead` is the teacher's over this student, if that was measured. Unless it
     `has_looked`, the lessons are the student's own."""
@@ -91,6 +92,7 @@ def choose_auto(
             finding += f" ({lessons.mean_recall:.0%} in the average class)"
         accuracy -= shortfall
     skill = float(np.interp((accuracy - by_chance) / (1 - by_chance), SKILL_TO_TRUST, (0, 1)))
+    skill = max(skill, student_is_weaker)
     trust = round(skill * max(trust_by_lead(lead), need), 1) * has_looked
     share, feature_weight = (
         clean + noisiness * (wrong - clean)

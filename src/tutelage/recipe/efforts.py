@@ -21,6 +21,10 @@ class Effort(NamedTuple):
     photo_optimizer: str
     scratch_student: str
     scratch_epochs: int
+    encoders: tuple[str, str]
+    """The teachers of English texts, and of any others."""
+    texts: int
+    """About how many a student trains on, counting repeats."""
 
 
 SMALL_TEACHER = "vit_small_patch14_dinov2.lvd142m"
@@ -29,6 +33,10 @@ SELF_TAUGHT = (SMALL_TEACHER, LARGE_TEACHER)
 """These were trained without labels, so they cannot have learnt a user's."""
 SMALL_STUDENT = "mobilenetv4_conv_small.e2400_r224_in1k"
 LARGE_STUDENT = "tf_efficientnet_b0.ns_jft_in1k"
+SMALL_ENCODER, LARGE_ENCODER, ANY_LANGUAGE = (
+    f"hf-hub:sentence-transformers/{name}"
+    for name in ("all-MiniLM-L6-v2", "all-mpnet-base-v2", "paraphrase-multilingual-MiniLM-L12-v2")
+)
 
 _MEDIUM = Effort(
     teacher=SMALL_TEACHER,
@@ -42,6 +50,8 @@ _MEDIUM = Effort(
     photo_optimizer="muon-fine",
     scratch_student="small",
     scratch_epochs=20,
+    encoders=(SMALL_ENCODER, ANY_LANGUAGE),
+    texts=90_000,
 )
 EFFORTS = {
     "low": _MEDIUM._replace(
@@ -52,6 +62,7 @@ EFFORTS = {
         least_epochs=1,
         scratch_student="tiny",
         scratch_epochs=6,
+        texts=35_000,
     ),
     "medium": _MEDIUM,
     "high": _MEDIUM._replace(
@@ -64,6 +75,8 @@ EFFORTS = {
         least_epochs=4,
         photo_optimizer="adamw",
         scratch_epochs=60,
+        encoders=(LARGE_ENCODER, ANY_LANGUAGE),
+        texts=250_000,
     ),
 }
 

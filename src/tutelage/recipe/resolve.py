@@ -22,6 +22,7 @@ from tutelage.recipe.students import (
     StudentChoice,
     choose_student,
     is_small,
+    is_static,
 )
 from tutelage.recipe.teaching import choose_teaching
 from tutelage.settings.methods import OPTIMIZERS
@@ -32,6 +33,7 @@ PRETRAINED_BATCH, SCRATCH_BATCH = 32, 128
 """A pretrained student sees few samples, and needs the steps that small batches give."""
 PHOTO_RATE, SMALL_IMAGE_RATE = 0.0008, 0.0005
 """A pretrained student's. Small images come in long runs, in which a gentler rate ends better."""
+TEXT_BATCH, TEXT_RATE = 64, 0.004
 FROZEN_SHARE = 0.5
 """A pretrained student's first blocks suit most images, and take most of the time to train."""
 START_SHARE = 160 / 224
@@ -100,11 +102,12 @@ def resolve(
     student = student or choose_student(asked, findings.image_side)
     probes = findings.probes
     views = as_asked(choose_views(probes), asked)
-    usual = (
-        _for_pretrained(asked, findings, student, views.least_crop)
-        if student.is_pretrained
-        else _from_scratch(asked)
-    )
+    if is_text := is_static(student.name):
+        usual = _for_texts(asked, findings)
+    elif student.is_pretrained:
+        usual = _for_pretrained(asked, findings, student, views.least_crop)
+    else:
+        usual = _from_scratch(asked)
     is_warm = findings.learnt_share >= LEARNT_TO_START_WARM
     is_warm = is_warm if asked.warm_start is None else asked.warm_start
     schedule = as_asked(_warm(usual, findings) if is_warm else usual, asked)
@@ -112,12 +115,12 @@ def resolve(
         asked,
         findings.lessons,
         findings.unlabelled_share,
-        student.is_pretrained,
+        student.is_pretrained and not is_text,  # Its vectors are far from a whole network.
         schedule.epochs,
         probes,
     )
-    augment = asked.augment or _augmentation(student.side, schedule.epochs)
-    may_mirror = "mirror" not in probes.confusing and asked.augment != "none"
+    augment = asked.augment or ("drop" if is_text else _augmentation(student.side, schedule.epochs))
+    may_mirror = "mirror" not in probes.confusing and asked.augment != "none" and not is_text
     return Recipe(
         teacher=teacher or TeacherChoice(),
         student=student.name,
@@ -157,6 +160,12 @@ def _from_scratch(asked: Settings) -> Schedule:
     return Schedule(EFFORTS[asked.effort].scratch_epochs, SCRATCH_BATCH, "muon", rate)
 
 
+def _for_texts(asked: Settings, findings: Findings) -> Schedule:
+    effort = EFFORTS[asked.effort]
+    epochs = min(max(round(effort.texts / findings.samples), effort.least_epochs), MOST_EPOCHS)
+    return Schedule(epochs, TEXT_BATCH, "adamw", TEXT_RATE)
+
+
 def _for_pretrained(
     asked: Settings, findings: Findings, student: StudentChoice, least_crop: float
 ) -> Schedule:
@@ -180,7 +189,9 @@ def _for_pretrained(
 
 def _head(schedule: Schedule, student: StudentChoice, findings: Findings) -> Head:
     if not schedule.solve_head:
-        return ZERO_HEAD if student.is_pretrained else Head("random")
+        return (
+            ZERO_HEAD if student.is_pretrained and not is_static(student.name) else Head("random")
+        )
     head = CLOSE_HEAD if is_small(min(student.side, findings.image_side)) else LOOSE_HEAD
     return replace(head, images=max(head.images, SOLVED_PER_CLASS * findings.classes))
 

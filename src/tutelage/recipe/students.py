@@ -1,5 +1,6 @@
-"""Which student a run trains, and at which side. It is decided from the images' size alone."""
+"""Which student a run trains, and at which side. For images, their size alone decides."""
 
+import re
 from typing import NamedTuple
 
 from tutelage.recipe.efforts import EFFORTS, teacher_name
@@ -12,6 +13,23 @@ PHOTO_SIDE = 224
 LEAST_PRETRAINED_SIDE = 96
 """A pretrained network shrinks an image 32 times, which then leaves 3x3 places."""
 FROM_SCRATCH = ("vanilla", "tiny", "small")
+MOST_TOKENS = 256
+"""Of a text, about 200 English words. It stands where an image's side does."""
+STATIC_WIDTHS = (112, 64, 32, 16)
+"""Numbers for each token. With the first, an English student is under 5 MB."""
+
+
+def static_name(width: int, encoder: str) -> str:
+    return f"static-{width}:{encoder}"
+
+
+def is_static(name: str) -> bool:
+    return bool(re.match(r"static-\d+:", name))
+
+
+def static_parts(name: str) -> tuple[int, str]:
+    width, _, encoder = name.removeprefix("static-").partition(":")
+    return int(width), encoder
 
 
 class Mobile(NamedTuple):

@@ -50,7 +50,13 @@ def choose_teaching(
         return _decided(asked, usual, f"{name}, as asked")
     may_revise = epochs > 1 and asked.revise is not False
     advice = choose_auto(
-        lessons, unlabelled_share, pretrained, may_revise, probes.lead, probes.teacher_looked
+        lessons,
+        unlabelled_share,
+        pretrained,
+        may_revise,
+        probes.lead,
+        probes.teacher_looked,
+        probes.student_is_weaker,
     )
     chosen = as_asked(advice, asked)
     overruled = [key for key, value in vars(advice).items() if getattr(chosen, key) != value]

@@ -19,7 +19,13 @@ from tutelage.runs.migrations.recipes import whole_recipe
 from tutelage.settings.settings import PATH_SETTINGS, Settings
 
 # The data and the teacher are compared by content, so that their files may move.
-NOT_PART_OF_IDENTITY = (*PATH_SETTINGS, "teacher_architecture", "label_column", "device")
+NOT_PART_OF_IDENTITY = (
+    *PATH_SETTINGS,
+    "teacher_architecture",
+    "label_column",
+    "text_column",
+    "device",
+)
 SPLIT_NAMES = np.array(["test", "train", "val"])
 
 

@@ -22,7 +22,8 @@ def declining_figures(
     others: Answers | None,
 ) -> Declining:
     """With a row for each of some other limits of unfamiliarity, to choose from."""
-    frames, is_right = flat_frames(model.side), are_right(found.classes, labels)
+    frames = np.array(["", " "], object) if model.is_text else flat_frames(model.side)
+    is_right = are_right(found.classes, labels)
     flat = model.answers(frames, np.arange(len(frames)))
 
     def refused(limits: Limits, answers: Answers) -> float:

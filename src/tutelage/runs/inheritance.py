@@ -10,7 +10,7 @@ from tutelage.runs.folder import Run
 from tutelage.runs.migrations.configs import asked_for
 from tutelage.settings.settings import PATH_SETTINGS, Settings
 
-OF_ONE_SOURCE = ("root", "label_column")
+OF_ONE_SOURCE = ("root", "label_column", "text_column")
 
 
 def inherited(place: str, data: str | None) -> dict[str, Any]:

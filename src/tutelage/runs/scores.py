@@ -42,6 +42,7 @@ def write_scores(
 ) -> None:
     """A different file of that name may hold the user's corrections, so it is kept."""
     further = {
+        "text": [entry.text or "" for entry in entries],
         "group": [entry.group for entry in entries],
         "dropped": dropped_cells(corrections, len(entries)),
     }

@@ -175,6 +175,8 @@ class Summary(TypedDict):
     """How many images the figures are on."""
     held_out_groups: int
     multi_label: bool
+    modality: str
+    """`image` or `text`."""
     missing_held_out_tags: NotRequired[float]
     """Their estimated share."""
     wrong_held_out_labels: int
@@ -211,7 +213,9 @@ class Summary(TypedDict):
 
 class Card(TypedDict):
     name: str
-    webp: str
+    webp: NotRequired[str]
+    words: NotRequired[list[tuple[str, float]]]
+    """For a text, in place of `webp`: its pieces, each with its heat."""
 
 
 class SuspectCard(Card):
@@ -307,6 +311,7 @@ class ClassFigures(TypedDict):
 
 class Mistake(TypedDict):
     path: str
+    text: NotRequired[str]
     label: str
     answer: str
     confidence: float

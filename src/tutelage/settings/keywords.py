@@ -12,6 +12,8 @@ class Keywords(TypedDict, total=False):
     """The folder that a label file's relative paths start from."""
     label_column: str | None
     """The column that holds the labels, if several might. For a folder, folder or subfolder."""
+    text_column: str | None
+    """The column that holds the texts, if several might. Names with commas between are joined."""
     multi_label: bool | None
     """Whether an image can have several labels, or none. By default, if the data plainly does."""
     test: str | PathLike[str] | None
@@ -59,7 +61,7 @@ class Keywords(TypedDict, total=False):
     teacher_epochs: int | None
     """How long the karakose scorers train their teacher."""
     student: str | None
-    """auto, vanilla, tiny, small, mobile, mobile-plus, or a timm model."""
+    """auto, vanilla, tiny, small, mobile, mobile-plus, or a timm model. For texts, static."""
     image_size: int | None
     """The student's input side in pixels."""
     max_size: int | str | None
@@ -140,7 +142,7 @@ class Keywords(TypedDict, total=False):
     """muon-fine is muon for pretrained weights. All but adam warm up and decay."""
     learning_rate: float | None
     """The peak learning rate."""
-    augment: Literal["none", "nudge", "shift", "crop", "relight", "camera"] | None
+    augment: Literal["none", "nudge", "shift", "crop", "relight", "camera", "drop"] | None
     """camera adds the blur, dimness, noise, compression, tilt and distance of real frames."""
     least_crop: float | None
     """The least share of each side that --augment crop keeps."""

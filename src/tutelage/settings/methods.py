@@ -37,6 +37,7 @@ AUGMENTATIONS = {
     "crop": "images.augment:crop",
     "relight": "images.augment:relight",
     "camera": "images.augment:usual",
+    "drop": "text.feed:drop_tokens",
 }
 DISTORTIONS = ("crop", "relight", "camera")
 """The augmentations whose images are, on average, unlike those that the student will meet."""

@@ -79,11 +79,13 @@ class Settings(BaseModel):
     )
 
     data: Place | None = None
-    """Class folders, a label file, or demo, cifar10, cifar100 or fashion-mnist."""
+    """Class folders, a label file, or demo, demo-text, cifar10, cifar100 or fashion-mnist."""
     root: Place | None = None
     """The folder that a label file's relative paths start from."""
     label_column: str | None = None
     """The column that holds the labels, if several might. For a folder, folder or subfolder."""
+    text_column: str | None = None
+    """The column that holds the texts, if several might. Names with commas between are joined."""
     multi_label: bool | None = None
     """Whether an image can have several labels, or none. By default, if the data plainly does."""
     test: Place | None = None
@@ -124,7 +126,7 @@ class Settings(BaseModel):
     """How long the karakose scorers train their teacher."""
 
     student: str = "auto"
-    """auto, vanilla, tiny, small, mobile, mobile-plus, or a timm model."""
+    """auto, vanilla, tiny, small, mobile, mobile-plus, or a timm model. For texts, static."""
     image_size: Side | None = None
     """The student's input side in pixels."""
     max_size: Size | None = None

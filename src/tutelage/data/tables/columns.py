@@ -50,6 +50,8 @@ class ImageColumn:
     """Whether its cells are not the images' paths as they stand."""
     is_found: bool = True
     """If not, its cells only look like images' names."""
+    texts: tuple[int, ...] = ()
+    """In a table of texts, the columns that hold them."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ def find_uses(
 ) -> Uses:
     """Without `has_label`, the table is known to be a mere list of images."""
     labelling, otherwise = asked_label_columns(table, asked) if has_label else ([], None)
-    free = [at for at in range(len(table.header)) if at != image.place and at not in labelling]
+    free = [
+        at for at in range(len(table.header)) if at not in (image.place, *image.texts, *labelling)
+    ]
     splits, splitting = _read_splits(table, free, bool(labelling) or not has_label)
     if has_label and not labelling:
         labelling = _label_columns(

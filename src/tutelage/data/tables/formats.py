@@ -17,6 +17,7 @@ from tutelage.data.tables.plain_list import split_at_spaces
 from tutelage.data.tables.safe_csv import unescape
 from tutelage.data.tables.table import Table, cell_text, plain_name
 from tutelage.data.tables.text import read_text
+from tutelage.data.tables.text_columns import TEXT_HEADERS
 from tutelage.errors import UserError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -24,6 +25,9 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".lst", *WORKBOOKS, *DOCUMENTS
 DELIMITERS = ",;\t| "
 FIRST_ROWS = 120
 """The header, and enough rows to tell the delimiter by, are among these."""
+
+START_CHARACTERS = 2**17
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 Grid = list[list[str]]
 
@@ -34,7 +38,10 @@ def read_table(file: Path) -> Table:
     text = read_text(file)
     if file.suffix.lower() in DOCUMENTS:
         return read_document(file, text)
-    start = text[: csv.field_size_limit()]
+    if FASTTEXT_LABEL.search(text.lstrip().partition("\n")[0]):
+        return _from_fasttext(file, text)
+    start = text[:START_CHARACTERS]
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     delimiter = max(
         DELIMITERS, key=lambda it: _fitness(list(islice(_split(start, it), FIRST_ROWS)))
     )
@@ -44,6 +51,15 @@ def read_table(file: Path) -> Table:
     except csv.Error as error:
         raise UserError(f"{file}, row {len(grid) + 1}: {error}. Check its double quotes.") from None
     return _from_grid(file, grid)
+
+
+def _from_fasttext(file: Path, text: str) -> Table:
+    lines = {at: line for at, line in enumerate(text.split("\n"), 1) if line.strip()}
+    rows = [
+        [FASTTEXT_LABEL.sub("", line).strip(), "|".join(FASTTEXT_LABEL.findall(line))]
+        for line in lines.values()
+    ]
+    return Table(file, ["text", "label"], rows, list(lines))
 
 
 def _split(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
@@ -57,6 +73,8 @@ def _split(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str
 def _fitness(grid: Grid) -> tuple[int, bool, int]:
     """How many rows name images, whether it has a header that we know, and how many are as wide."""
     rows = [row for row in grid if len(row) > 1]
+    if _has_text_header(rows):  # Some of its texts may end in the name of an image.
+        return sum(len(row) == len(rows[0]) for row in rows), True, 0
     known = any(
         {*map(plain_name, row)} & {*IMAGE_HEADERS} and {*map(plain_name, row)} & {*LABEL_HEADERS}
         for row in rows
@@ -66,6 +84,12 @@ def _fitness(grid: Grid) -> tuple[int, bool, int]:
         sum(any(map(names_an_image, row)) for row in rows),
         known,
         max(widths.values(), default=0),
+    )
+
+
+def _has_text_header(rows: Grid) -> bool:
+    return (
+        bool(rows) and len(rows[0]) > 1 and not {*map(plain_name, rows[0])}.isdisjoint(TEXT_HEADERS)
     )
 
 
@@ -122,6 +146,8 @@ def _from_grid(file: Path, grid: Grid) -> Table:
 
 def _first_row(rows: Grid) -> tuple[int, bool]:
     """Where the table starts, below any title, and whether that row is a header."""
+    if _has_text_header(rows) or rows[0] == ["text"]:
+        return 0, True
     first_image = next((at for at, row in enumerate(rows) if any(map(names_an_image, row))), None)
     above = rows[:first_image]
     known = [at for at, row in enumerate(above) if {*map(plain_name, row)} & {*IMAGE_HEADERS}]

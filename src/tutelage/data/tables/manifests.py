@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from tutelage._runtime.progress import say, some_names
 from tutelage.data.classes import NO_TAG
 from tutelage.data.entry import Entry
 from tutelage.data.split_names import split_mentioned
-from tutelage.data.tables import columns, formats, parquet
-from tutelage.data.tables.locator import Locator
+from tutelage.data.tables import columns, formats, parquet, text_columns
+from tutelage.data.tables.locator import Found, Locator
 from tutelage.data.tables.table import Table
+from tutelage.data.tables.text import plain_text
 from tutelage.errors import UserError
 
 SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
@@ -30,6 +32,7 @@ class Reading:
     is_test: bool = False
     """Whether the source was given as the test split."""
     multi_label: bool | None = None
+    text_column: str | None = None
 
 
 def read_manifest(
@@ -40,11 +43,28 @@ def read_manifest(
     if not table.rows:
         return []
     locator = Locator(file, reading.root)
-    image = columns.image_column(table, locator)
+    image = _image_or_text_column(table, locator, reading)
     uses = columns.find_uses(
         table, image, reading.label_column, not reading.names, reading.multi_label
     )
-    return read_rows(table, uses, locator, reading, split)
+    return read_rows(table, uses, locator, reading, split, name)
+
+
+def _image_or_text_column(table: Table, locator: Locator, reading: Reading) -> columns.ImageColumn:
+    """Texts are taken only where the table cannot be about images."""
+    places = text_columns.asked_text_columns(table, reading.text_column)
+    if not places:
+        may_be_text = not (reading.root or text_columns.speaks_of_images(table))
+        if not (wordy := text_columns.wordy_columns(table) if may_be_text else []):
+            return columns.image_column(table, locator)
+        # Names of images may have spaces and no suffix, so only a known header spares the search.
+        is_called_so = all(table.leaves[at] in text_columns.TEXT_HEADERS for at in wordy)
+        with suppress(UserError):
+            needs_search = not is_called_so or text_columns.has_ids(table, wordy)
+            if needs_search and (image := columns.image_column(table, locator)).is_found:
+                return image
+        places = text_columns.the_text_column(table, wordy)
+    return columns.ImageColumn(None, texts=tuple(places))
 
 
 def open_table(file: Path, name: str = "") -> Table:
@@ -56,7 +76,7 @@ def open_table(file: Path, name: str = "") -> Table:
 
 
 def read_rows(
-    table: Table, uses: columns.Uses, locator: Locator, reading: Reading, split: str
+    table: Table, uses: columns.Uses, locator: Locator, reading: Reading, split: str, name: str = ""
 ) -> list[Entry]:
     difficulty = columns.named(table, "difficulty") if reading.with_difficulty else None
     if reading.with_difficulty and difficulty is None:
@@ -64,18 +84,24 @@ def read_rows(
             f"{table.file} has no 'difficulty' column. Add one, or use another --scorer."
         )
     _say_columns(table, uses, difficulty)
-    place = uses.image.place
+    texts = uses.image.texts
+    place = (
+        columns.named(table, "path") if texts and "suspicion" in table.names else uses.image.place
+    )
     paths = [""] * len(table.rows) if place is None else table.cells(place)
     named_for = "test" if reading.is_test else split_mentioned(table.file.stem)
     # Where "no tag" is spelt out, as in our own scores file, an empty cell is unlabelled.
-    spells_none = NO_TAG in uses.labels or columns.named(table, "content") is not None
+    spells_none = NO_TAG in uses.labels or "suspicion" in table.names
     may_be_untagged = bool(uses.labelling) and not spells_none
     entries = []
     for row, (cells, label) in enumerate(zip(table.rows, uses.labels, strict=True)):
         path, where, own_split = paths[row], table.where(row), uses.splits[row]
         if label in SPREADSHEET_ERRORS:
             raise UserError(f"{where}: {label} is a spreadsheet's error. Give the label, or none.")
-        if row in table.packed:
+        found: Found | None
+        if texts:
+            found = path or f"{name or table.file}#{table.numbers[row]}", str(table.file)
+        elif row in table.packed:
             found = table.packed.get(row)
         elif uses.image.by_ending:
             hints = (own_split, named_for, label)
@@ -93,6 +119,9 @@ def read_rows(
             may_be_untagged=may_be_untagged
             and not label
             and table.is_emptied(row, uses.labelling[0]),
+            text=plain_text("\n".join(filter(None, (cells[at] for at in texts))))
+            if texts
+            else None,
         )
         entries.append(entry)
     return entries
@@ -101,11 +130,13 @@ def read_rows(
 def _say_columns(table: Table, uses: columns.Uses, difficulty: int | None) -> None:
     """Nothing is said of a table whose every column has one of our own names and its usual use."""
     if all(
-        name in ("path", "label", "split", "drop", *columns.OWN_HEADERS) for name in table.names
+        name in ("path", "text", "label", "split", "drop", *columns.OWN_HEADERS)
+        for name in table.names
     ):
         return
     places: dict[str, Sequence[int | None]] = {
         "images from": [uses.image.place],
+        "texts from": uses.image.texts,
         "labels from": uses.labelling,
         "splits from": uses.splitting,
         "groups from": [uses.group],

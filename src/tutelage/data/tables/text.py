@@ -2,6 +2,7 @@
 
 import re
 import tarfile
+import unicodedata
 import zipfile
 from pathlib import Path
 
@@ -35,6 +36,11 @@ def read_text(file: Path) -> str:
             )
         say(f"Read {file.name} as Windows-1252. If names look wrong, {SAVE_AS_UTF_8}.")
     return text.removesuffix("\x1a")  # Joining files with `copy` on Windows leaves this mark.
+
+
+def plain_text(text: str) -> str:
+    """JSON can hold half of a character, which no tokenizer or file takes."""
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode())
 
 
 def _not_text(file: Path) -> UserError:

@@ -7,22 +7,22 @@ import numpy as np
 
 from tutelage._runtime.ranks import World
 from tutelage.data.corrections import Corrections
-from tutelage.data.entry import Entry
-from tutelage.images.image_set import ImageSet
+from tutelage.data.entry import Entry, are_texts
 from tutelage.images.store import build_store
 from tutelage.runs.folder import IMAGES, Run
 from tutelage.runs.migrations.splits import recovered_splits
+from tutelage.samples.sample_set import SampleSet
 
 
-def as_first_read(run: Run, images: ImageSet, may_reorder: bool, world: World) -> ImageSet:
+def as_first_read(run: Run, images: SampleSet, may_reorder: bool, world: World) -> SampleSet:
     """Work that an earlier release began goes on with its pixels and its order of classes."""
 
-    def fits(images: ImageSet) -> bool:
+    def fits(images: SampleSet) -> bool:
         has_splits = run.splits_file.exists()
         proof = images.fingerprint.hex() if has_splits else recovered_splits(run, images)[1]
         return proof == run.fingerprints[IMAGES]
 
-    if not run.config.exists() or fits(images):
+    if not run.config.exists() or images.is_text or fits(images):
         return images
     decoded = [images, as_released(images, world)]
     if may_reorder:
@@ -30,7 +30,7 @@ def as_first_read(run: Run, images: ImageSet, may_reorder: bool, world: World) -
     return next(filter(fits, decoded), images)
 
 
-def _in_alphabetical_order(images: ImageSet) -> ImageSet:
+def _in_alphabetical_order(images: SampleSet) -> SampleSet:
     classes = sorted(images.classes)
     place = {name: at for at, name in enumerate(classes)}
     numbers = np.array([*map(place.__getitem__, images.classes), -1])
@@ -41,7 +41,7 @@ def by_todays_contents(
     found: Corrections, entries: list[Entry], contents: list[bytes], world: World
 ) -> Corrections:
     """Earlier releases named a high-depth image by its pixels at the data set's scale."""
-    if found.keys() <= set(contents):
+    if found.keys() <= set(contents) or are_texts(entries):
         return found
     is_training = np.array([entry.split != "test" for entry in entries])
     earlier = released_contents([entry.file for entry in entries], is_training, world)
@@ -61,7 +61,7 @@ def released_contents(files: Sequence[str], is_training: np.ndarray, world: Worl
     return [found.get(row, b"") for row in range(len(files))]
 
 
-def as_released(images: ImageSet, world: World) -> ImageSet:
+def as_released(images: SampleSet, world: World) -> SampleSet:
     """The same images with the pixels, and so the fingerprint, that version 1 gave them."""
     if images.digests == images.contents:
         return images

@@ -5,11 +5,11 @@ import numpy as np
 from tutelage._runtime.digests import digest
 from tutelage.data.groups import copy_groups, first_of_each
 from tutelage.data.splits import Splits, places_in_class
-from tutelage.images.image_set import ImageSet
 from tutelage.runs.folder import Run
+from tutelage.samples.sample_set import SampleSet
 
 
-def recovered_splits(run: Run, images: ImageSet) -> tuple[Splits, str]:
+def recovered_splits(run: Run, images: SampleSet) -> tuple[Splits, str]:
     """With the fingerprint that the run has if they are its own, since that covered its splits."""
     # Such a run took every label as it was typed.
     classes = sorted({entry.label for entry in images.listed} - {""})

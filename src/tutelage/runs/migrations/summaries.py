@@ -38,7 +38,7 @@ def whole_summary(stored: Any) -> Summary:
         )
     stored["counts"] = {"unused": 0, "conflicts": 0} | stored["counts"]
     later: Any = {"conflicts": {}, "deep_range": None, "copies": {}, "measured_on_copies": []}
-    later |= {"measured": sum(sizes), "multi_label": False}
+    later |= {"measured": sum(sizes), "multi_label": False, "modality": "image"}
     return later | {"wrong_held_out_labels": 0, "disputed_held_out_labels": 0} | stored
 
 

@@ -35,7 +35,7 @@ function record(chosen, labelOf, { stays = false, how = "" } = {}) {
   });
   const ways = new Set(made.map((answer, at) => inWords(chosen[at], answer)));
   const labels = new Set(made.map((answer) => answer.label));
-  const subject = made.length > 1 ? `${thousands(made.length)} images` : chosen[0].name;
+  const subject = made.length > 1 ? `${thousands(made.length)} ${noun}s` : chosen[0].name;
   const words = `${subject}: ${ways.size === 1 ? [...ways][0] : labels.size === 1 ? `set to ${listing(namesIn(made[0].label))}` : how || "kept as they are"}`;
   const after = made.map((answer) => [answer.content, answer]);
   steps.push({ words, after, view: { ...view }, before: made.map(({ content }) => [content, answers.get(content) ?? null]) });

@@ -16,6 +16,10 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+const noun = review.is_text ? "text" : "image";
+const preview = (item, size, properties = {}) =>
+  review.is_text ? element("blockquote", { dir: "auto" }, item.text || "(empty)") : element("img", { src: store.source(item, size), alt: "", ...properties });
+
 function warn(text) {
   Object.assign(get("notice"), { textContent: text, hidden: !text });
 }

@@ -11,7 +11,7 @@ function listImages() {
   listed = (view.tab === ANSWERS ? answered() : items).filter((item) => {
     if (name === null && !words) return true;
     const labels = labelsOf(item);
-    return (name === null || labels.includes(name)) && [item.name, ...labels].some((it) => it.toLowerCase().includes(words));
+    return (name === null || labels.includes(name)) && [item.name, item.text ?? "", ...labels].some((it) => it.toLowerCase().includes(words));
   });
   if (get("order").value === "suspicion" && view.tab !== ANSWERS) listed.sort((a, b) => b.suspicion - a.suspicion);
   page = anchor = 0;
@@ -27,7 +27,7 @@ function tile(item, at) {
     anchor = at;
     drawSelection();
   };
-  const picture = item.place === undefined ? "not on this page" : element("img", { src: store.source(item, "small"), alt: item.name, loading: "lazy" });
+  const picture = item.place === undefined ? "not on this page" : preview(item, "small", { alt: item.name, loading: "lazy" });
   const added = suggestedNames(item).filter((name) => !givenNames(item).includes(name));
   const doubt = added.length ? `${added.join(", ")}?` : "";
   return element(
@@ -46,7 +46,7 @@ function drawSelection() {
 function drawGrid() {
   const first = page * PER_PAGE, some = listed.slice(first, first + PER_PAGE);
   get("tiles").replaceChildren(...some.map((item, at) => tile(item, first + at)));
-  get("page").textContent = some.length ? `${thousands(first + 1)} to ${thousands(first + some.length)} of ${thousands(listed.length)}` : "No images.";
+  get("page").textContent = some.length ? `${thousands(first + 1)} to ${thousands(first + some.length)} of ${thousands(listed.length)}` : `No ${noun}s.`;
   get("previous-page").disabled = !page;
   get("next-page").disabled = first + PER_PAGE >= listed.length;
   get("order").hidden = view.tab === ANSWERS;

@@ -44,7 +44,7 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || ["Shift", "CapsLock"].includes(event.key)) return;
   const key = nameOf(event), isPicking = get("picker").open;
   if (event.repeat && event.target.matches("button") && ["enter", " "].includes(key)) return event.preventDefault();
-  if (event.target.matches("select, input:not([type=checkbox])") || isPicking) {
+  if (event.target.matches("select, textarea, input:not([type=checkbox])") || isPicking) {
     // In a word such as "action", "a" has accepted a label and "c" has opened the picker.
     const goesOn = isPicking && word.text && event.timeStamp - word.time < PAUSE && isTyping(event, "?");
     const isMeant = word.text.length === 2 && !classes.some((name) => name.toLowerCase().startsWith(word.text.toLowerCase()));

@@ -67,7 +67,7 @@ const store = {
   nextStep: () => [
     savedAs ? "Add this to your command, with the path of your download folder: " : "Save your answers, and give that file to your command as ",
     element("code", {}, savedAs ? `--corrections ${savedAs}` : "--corrections"),
-    ". To reach every image at its full size, run ",
+    review.is_text ? ". To reach every text, run " : ". To reach every image at its full size, run ",
     element("code", {}, review.command),
   ],
 };

@@ -5,7 +5,7 @@ const namesInQuestion = (item) => [...givenNames(item), rivalOf(item)];
 function asking(item) {
   const answer = answers.get(item.content), given = givenNames(item), suggested = rivalOf(item);
   if (answer) return `You answered: ${inWords(item, answer)}. You can change that.`;
-  if (given.length > 1) return `This one photo is filed ${item.files} times, as ${given.join(" and as ")}. Which is it?`;
+  if (given.length > 1) return `This one ${review.is_text ? "text" : "photo"} is filed ${item.files} times, as ${given.join(" and as ")}. Which is it?`;
   if (!given.length) return "Which class is this?";
   if (suggested) return `It is labelled ${given[0]}, but looks like ${suggested}. The chance that its label is wrong is ${Math.round(100 * item.suspicion)}%.${stake(item)}`;
   if (review.alike[item.place]) return `It is labelled ${given[0]}, but its look-alikes have another label. Is ${given[0]} right?`;

@@ -1,9 +1,9 @@
 function strip(title, places, caption = () => "") {
-  const figure = (item) => element("figure", {}, element("img", { src: store.source(item, "small"), alt: "" }), element("figcaption", {}, caption(item)));
+  const figure = (item) => element("figure", {}, preview(item, "small"), element("figcaption", {}, caption(item)));
   return places?.length ? [element("h3", {}, title), element("div", {}, ...places.map((at) => figure(items[at])))] : [];
 }
 
-const stake = (item) => (item.split === review.measured ? " The model is measured on this image, so your answer makes its figures more exact." : "");
+const stake = (item) => (item.split === review.measured ? ` The model is measured on this ${noun}, so your answer makes its figures more exact.` : "");
 
 function choice(id, key, words, action) {
   const button = element("button", { id, onclick: action }, key && element("kbd", {}, key.toUpperCase()), ` ${words}`);
@@ -12,12 +12,12 @@ function choice(id, key, words, action) {
 
 function drawQuestion(item) {
   const focused = document.activeElement.closest("#switches button")?.id;
-  const drop = choice("drop", "d", item.files > 1 ? `Drop all ${item.files} copies` : "Drop the image", () => record([item], () => null));
+  const drop = choice("drop", "d", item.files > 1 ? `Drop all ${item.files} copies` : `Drop the ${noun}`, () => record([item], () => null));
   get("choices").replaceChildren(...choices(item), drop);
   get(focused)?.focus();
   // A new element, since an old one would show the last image until the next has loaded.
-  get("enlarge").replaceChildren(item.place === undefined ? "This image is not on this page." : element("img", { id: "picture", src: store.source(item, "large"), alt: "The image in question" }));
-  get("enlarge").disabled = item.place === undefined;
+  get("enlarge").replaceChildren(item.place === undefined ? `This ${noun} is not on this page.` : preview(item, "large", { id: "picture", alt: "The image in question" }));
+  get("enlarge").disabled = item.place === undefined || review.is_text;
   get("name").textContent = `${thousands(view.at + 1)} of ${thousands(view.list.length)}: ${item.name}${item.split ? ` (${item.split})` : ""}`;
   get("asked").textContent = asking(item);
   get("back").disabled = !view.at;
@@ -28,7 +28,7 @@ function drawQuestion(item) {
     ...namesInQuestion(item).flatMap(typical),
   );
   const next = view.list[view.at + 1];
-  if (next?.place !== undefined) new Image().src = store.source(next, "large");
+  if (next?.place !== undefined && !review.is_text) new Image().src = store.source(next, "large");
 }
 
 function drawEnd() {

@@ -50,11 +50,13 @@ async function tryPhoto(file) {
   get("trial-pictures").replaceChildren();
   say("Looking…");
   try {
-    const { guesses, tags, reason, picture, heat } = await post("photo", file);
+    const { guesses, tags, reason, picture, heat, words: pieces } = await post("photo", file);
     const words = guesses.map(([name, chance]) => `${name} (${Math.round(100 * chance)}%)`);
     const opening = { "": "It says", unsure: "It is unsure. Its best guess is", unfamiliar: "It says none of these. Its best guess is" };
     const likeliest = `${words[0]}, then ${words.slice(1).join(" and ")}.`;
     if (!say(tags ? `It gives ${listing(tags)}. The likeliest is ${likeliest}` : `${opening[reason]} ${likeliest}`)) return;
+    const marked = ([piece, heat]) => (heat < 0.2 ? piece : element("mark", { style: `--heat: ${heat}` }, piece));
+    if (pieces) return get("trial-pictures").append(element("blockquote", { dir: "auto" }, ...pieces.map(marked)));
     const figure = (data, caption) => element("figure", {}, element("img", { src: webp(data), alt: "" }), element("figcaption", {}, caption));
     get("trial-pictures").append(figure(picture, file.name), figure(heat, "The bright parts drove the answer."));
   } catch (error) {
@@ -62,6 +64,7 @@ async function tryPhoto(file) {
   }
 }
 
+get("typed")?.addEventListener("input", ({ target }) => tryPhoto(new File([target.value], "this text")));
 get("photo").onchange = ({ target }) => tryPhoto(target.files[0]);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {

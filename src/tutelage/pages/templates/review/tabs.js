@@ -1,4 +1,4 @@
-const ALL = "All images", ANSWERS = "Your answers", TRIAL = "Try a photo";
+const ALL = `All ${noun}s`, ANSWERS = "Your answers", TRIAL = review.is_text ? "Try a text" : "Try a photo";
 const queue = (name) => review.queues[name].map((at) => items[at]);
 const queueNames = ["Suspects", "Conflicts", "Unlabelled", "Look-alikes"].filter((name, at) => !at || review.queues[name].length);
 const tabs = [...queueNames, store.hasAllImages && ALL, ANSWERS, review.has_model && TRIAL].filter(Boolean);

@@ -1,5 +1,6 @@
 """Joins what the pixels, the features and the manifest say into groups."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,13 @@ from tutelage.data.groups import (
     in_random_order,
     pairs_within,
 )
-from tutelage.images.image_set import ImageSet
 from tutelage.images.look_alikes import palette
 from tutelage.images.look_alikes.near_copies import FEWEST_IMAGES, find_near_copies, shrunk
 from tutelage.images.look_alikes.same_thing import find_same_things
 from tutelage.images.look_alikes.spreads import class_spreads
+from tutelage.samples.sample_set import SampleSet
 from tutelage.teacher.head_inputs import condensed, standardised
+from tutelage.text.near_copies import near_copy_pairs
 
 VERSION = 6
 """Part of the key of cached groups."""
@@ -35,7 +37,9 @@ DIRECTIONS_OF_A_STUDENT = 96
 """Its lesser directions change from shot to shot. Without them, it groups as a teacher does."""
 
 
-def group_images(images: ImageSet, features: Rows | None, by_student: bool = False) -> Groups:
+def group_samples(images: SampleSet, features: Rows | None, by_student: bool = False) -> Groups:
+    if images.is_text:
+        return _group_texts(images)
     features = features if features and features.shape[1] >= NARROWEST_FEATURES else None
     side = min(images.views)
     key = digest(VERSION, images.fingerprint, side, features and features.key, by_student)
@@ -50,21 +54,37 @@ def group_images(images: ImageSet, features: Rows | None, by_student: bool = Fal
     return Groups(**safetensors.numpy.load(file.read_bytes()))
 
 
-def _group(images: ImageSet, side: int, raw_features: Rows | None, by_student: bool) -> Groups:
+def _group_texts(texts: SampleSet) -> Groups:
+    splits, exact = texts.given_splits, copy_groups(texts.digests)
+    copies = connected(
+        len(exact),
+        np.concatenate([pairs_within(exact), near_copy_pairs(texts.views[min(texts.views)])]),
+    )
+    certain = [_in_each_split(splits, exact), pairs_within(texts.given_groups)]
+    levels = [
+        _joined(texts, *lists) for lists in ([*certain, _in_each_split(splits, copies)], certain)
+    ]
+    return Groups(exact, copies, np.stack(levels))
+
+
+def _joined(samples: SampleSet, *lists: np.ndarray) -> np.ndarray:
+    pairs, splits = np.concatenate(lists), samples.given_splits
+    within = pairs[splits[pairs[:, 0]] == splits[pairs[:, 1]]]
+    return in_random_order(connected(len(splits), within), samples.digests)
+
+
+def _in_each_split(splits: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return pairs_within(np.char.add(splits, groups.astype(str)))
+
+
+def _group(images: SampleSet, side: int, raw_features: Rows | None, by_student: bool) -> Groups:
     splits, labels, exact = images.given_splits, images.labels, copy_groups(images.digests)
     pixels, train = images.views[side], np.flatnonzero(splits == "train")
     features = standardised(raw_features, train) if raw_features else None
     if by_student and features is not None:
         features = condensed([features], train, DIRECTIONS_OF_A_STUDENT)
 
-    def joined(*lists: np.ndarray) -> np.ndarray:
-        pairs = np.concatenate(lists)
-        within = pairs[splits[pairs[:, 0]] == splits[pairs[:, 1]]]
-        return in_random_order(connected(len(exact), within), images.digests)
-
-    def in_each_split(groups: np.ndarray) -> np.ndarray:
-        return pairs_within(np.char.add(splits, groups.astype(str)))
-
+    joined, in_each_split = partial(_joined, images), partial(_in_each_split, splits)
     # One of each exact copy, in an order that does not depend on the files' names.
     distinct = np.unique(exact, return_index=True)[1]
     found = find_near_copies(pixels, distinct, train, labels, features)

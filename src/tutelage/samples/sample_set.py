@@ -1,4 +1,4 @@
-"""Every readable image of a command's sources, decoded and checked."""
+"""Every readable sample of a command's sources, decoded and checked."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -13,13 +13,14 @@ from tutelage._runtime.progress import say_cases
 from tutelage._runtime.ranks import World
 from tutelage.curriculum.arrays import strata_of
 from tutelage.data.classes import Labelling
-from tutelage.data.entry import Entry
+from tutelage.data.entry import Entry, are_texts
+from tutelage.data.others import OtherSamples
 from tutelage.data.overview import say_tags
 from tutelage.data.tags import FEWEST_TO_ASK, PLAIN_SHARE, SLIPS_SHARE, merged, unclear, with_tags
 from tutelage.errors import UserError
 from tutelage.images.colour import Decoding
-from tutelage.images.others import OtherImages
-from tutelage.images.store import Pixels, build_store
+from tutelage.images.store import Pixels
+from tutelage.samples.store import store_of
 
 SAMPLE = 64
 MOST_ALIKE = 0.9
@@ -37,8 +38,8 @@ class Parent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ImageSet:
-    """An image's row is its place in `entries`."""
+class SampleSet:
+    """A sample's row is its place in `entries`."""
 
     entries: list[Entry]
     classes: list[str]
@@ -56,10 +57,14 @@ class ImageSet:
     conflicts: dict[int, list[str]]
     """The labels of each row whose image has several."""
     decoding: Decoding
-    others: OtherImages | None = None
+    others: OtherSamples | None = None
     parent: Parent | None = None
     tags: np.ndarray | None = None
     """With several labels an image: 1 or 0 for each tag, or -1. `labels` then holds strata."""
+
+    @property
+    def is_text(self) -> bool:
+        return are_texts(self.entries)
 
     @property
     def targets(self) -> np.ndarray:
@@ -97,24 +102,21 @@ class ImageSet:
         return digest(b"".join(self.digests), self.classes, *given, self.trusted)
 
 
-def load_images(
+def load_samples(
     listed: list[Entry],
     sides: Iterable[int],
     world: World,
     decoding: Decoding | None = None,
     names: Collection[str] = (),
     multi_label: bool | None = False,
-) -> ImageSet:
-    """Unless `decoding` is given, high-depth images are scaled by the training images' range.
-
-    If `multi_label` is None, it is decided by how many images are filed under several labels.
-    """
-    sides, is_training = list(sides), np.array([entry.split != "test" for entry in listed])
-    store = build_store([entry.file for entry in listed], sides, world, decoding, is_training)
+) -> SampleSet:
+    """If `multi_label` is None, it is decided by how many samples are filed under several labels."""
+    store = store_of(listed, sides := list(sides), world, decoding)
     skipped = {listed[row].path: why for row, why in store.unreadable.items()}
     say_cases("unreadable and skipped", [f"{path}: {why}" for path, why in skipped.items()])
     entries = [entry for row, entry in enumerate(listed) if row not in store.unreadable]
-    _require_variety(store.views[min(store.views)], len(entries))
+    if not are_texts(entries):
+        _require_variety(store.views[min(store.views)], len(entries))
     labelling, tags = Labelling(listed, names, bool(multi_label)), None
     labels = np.array([labelling.number(entry) for entry in entries])
     conflicts = {} if multi_label else _conflicts(entries, labelling, labels, store.digests)
@@ -124,14 +126,14 @@ def load_images(
         entries = merged(entries, (digest_of[entry.path] for entry in entries))
         if len(entries) < len(store.digests):
             say_tags(entries)
-            store = build_store([entry.file for entry in entries], sides, world, store.decoding)
+            store = store_of(entries, sides, world, store.decoding)
         labelling, conflicts = Labelling(entries, names, tagged=True), {}
         tags = labelling.marks(entries)
         labels = strata_of(tags, [entry.split != "test" for entry in entries])
     labelling.say_oddities()
     # A held-out split stays as it was given.
     labels[[row for row in conflicts if entries[row].split == "train"]] = -1
-    return ImageSet(
+    return SampleSet(
         entries,
         labelling.classes,
         labels,

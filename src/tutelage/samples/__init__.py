@@ -1,0 +1,1 @@
+"""A command's images or texts, as one set of rows."""

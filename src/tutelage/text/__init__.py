@@ -1,0 +1,1 @@
+"""Texts: their tokens, near-copies, student and batches."""

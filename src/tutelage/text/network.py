@@ -1,0 +1,91 @@
+"""The student for texts: a vector for each token, which the two tokens before it may turn round."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+HIDDEN, GATES = 256, 16
+KEPT_TOKENS = 31_000
+"""Of a larger vocabulary, only so many of the first are kept, beside those of the training texts."""
+RATE_OF_A_TOKEN, RATE_OF_THE_MIX = 3.0, 0.3
+"""Multiples of the learning rate. A token is seldom seen, and the mix moves them all."""
+
+
+class StoredVectors(nn.Module):
+    """In 8 bits, with a scale for each. Row 0 is for the tokens that count for nothing."""
+
+    rows: Tensor
+    table: Tensor
+    scales: Tensor
+
+    def __init__(self, rows: Tensor, table: Tensor, scales: Tensor) -> None:
+        super().__init__()
+        for name, tensor in (("rows", rows), ("table", table), ("scales", scales)):
+            self.register_buffer(name, tensor)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        rows = self.rows[tokens].long()
+        return self.table[rows].float() * self.scales[rows]
+
+
+class LearningVectors(nn.Module):
+    """A learnt mix of the teacher's own vectors, so that unseen words move with their kin.
+
+    Each token of the training texts also gets a correction of its own.
+    """
+
+    base: Tensor
+    slots: Tensor
+
+    def __init__(self, theirs: Tensor, blank: list[int], seen: np.ndarray, width: int) -> None:
+        super().__init__()
+        centred = theirs - theirs[:KEPT_TOKENS].mean(0)
+        common = centred[:KEPT_TOKENS]
+        directions = torch.linalg.eigh(common.T @ common)[1].flip(1)
+        seen = np.setdiff1d(seen, blank)
+        is_kept = torch.arange(len(theirs)) < KEPT_TOKENS
+        is_kept[seen], is_kept[blank] = True, False
+        base = centred @ directions / (common @ directions[:, :width]).std() * is_kept[:, None]
+        slots = torch.zeros(len(base), dtype=torch.long)
+        slots[seen] = torch.arange(1, len(seen) + 1)
+        self.register_buffer("base", base, persistent=False)
+        self.register_buffer("slots", slots, persistent=False)
+        self.mix = nn.Parameter(torch.eye(base.shape[1], width))
+        self.corrections = nn.Parameter(torch.zeros(len(seen) + 1, width))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        distinct, places = tokens.unique(return_inverse=True)
+        return F.embedding(places, self._of(distinct))
+
+    def _of(self, tokens: Tensor) -> Tensor:
+        return self.base[tokens] @ self.mix + F.embedding(self.slots[tokens], self.corrections, 0)
+
+    @torch.no_grad()
+    def stored(self) -> StoredVectors:
+        is_kept = self.base.any(1)
+        vectors = F.pad(self._of(is_kept.nonzero()[:, 0]), (0, 0, 1, 0))
+        scales = vectors.abs().amax(1, True) / 127
+        table = (vectors / scales.clamp(min=1e-12)).round().char()
+        return StoredVectors((is_kept.cumsum(0) * is_kept).int(), table, scales)
+
+
+class TokenBody(nn.Module):
+    """Takes (batch, tokens) numbers. Padding has a vector of zeros, and so changes no answer."""
+
+    def __init__(self, tokenizer: Tokenizer, vectors: nn.Module, width: int) -> None:
+        super().__init__()
+        self.tokenizer, self.vectors = tokenizer, vectors
+        self.cues = nn.Linear(width, 3 * GATES, bias=False)
+        self.gates = nn.Linear(GATES, width, bias=False)
+        self.hidden = nn.Linear(width, HIDDEN)
+        nn.init.zeros_(self.gates.weight)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        with torch.autocast(tokens.device.type, enabled=False):  # The sum needs its digits.
+            vectors = self.vectors(tokens)
+            own, last, before = self.cues(vectors).split(GATES, 2)
+            context = own + F.pad(last, (0, 0, 1, 0))[:, :-1] + F.pad(before, (0, 0, 2, 0))[:, :-2]
+            total = (vectors * (1 + self.gates(context.relu()))).sum(1)
+            return self.hidden(total * torch.rsqrt(total.square().mean(1, True) + 1e-6)).relu()
