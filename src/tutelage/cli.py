@@ -187,7 +187,8 @@ def predict(
     run
         A run folder, or a file that Tutelage exported.
     paths
-        Image files, or folders to search at any depth. For texts: a table, a file of lines, or a text.
+        Image files, or folders to search at any depth.
+        For texts: a table, a file with one on each line, or the text itself.
     top_k
         How many rows each image gets, the likeliest first. By default one, or one for each tag.
     min_confidence
@@ -365,9 +366,8 @@ def _print_models(models: Mapping[str, ModelFigures], summary: Summary) -> None:
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    table = Table(
-        *(Column(worded(name), overflow="fold") for name in header), box=None, pad_edge=False
-    )
+    header = list(map(worded, header))
+    table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*row)
     Console(

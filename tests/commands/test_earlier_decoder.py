@@ -5,7 +5,8 @@ from PIL import Image
 
 import tutelage
 from tutelage.export.model_file import ModelFile
-from tutelage.images import image_set, store
+from tutelage.images import store
+from tutelage.samples import store as sample_store
 
 ALONE = {"teacher": "none", "student": "tiny", "epochs": 1}
 
@@ -18,7 +19,7 @@ def test_a_run_of_the_first_decoder_is_recognised_and_finds_its_images(
         (folder := tmp_path / "data" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         Image.fromarray(values.astype("u2")).save(folder / f"{number}.png")
     with monkeypatch.context() as patch:
-        patch.setattr(image_set, "build_store", partial(store.build_store, version=1))
+        patch.setattr(sample_store, "build_store", partial(store.build_store, version=1))
         run = tutelage.distill(tmp_path / "data", tmp_path / "run", **ALONE)
     run.onnx.unlink()
     tutelage.distill(tmp_path / "data", run.path, **ALONE)

@@ -38,7 +38,7 @@ def heat_of(model: ModelFile, square: np.ndarray, number: int | None = None) -> 
 
 
 def word_heat(model: ModelFile, text: str, number: int | None = None) -> list[tuple[str, float]]:
-    """The pieces of a text, each with a heat from 0 to 1, by how far the answer falls without it."""
+    """The pieces of a text, each with a heat up to 1: how far the answer falls without it."""
     pieces = PIECE.findall(text)
     tried = range(min(len(pieces), model.side))
     copies = np.array([text, *("".join(pieces[:at] + pieces[at + 1 :]) for at in tried)], object)

@@ -1,4 +1,4 @@
-"""ONNX Runtime and LiteRT behind one call: stored samples in, outputs out. Neither needs PyTorch."""
+"""ONNX Runtime and LiteRT behind one call: stored samples in, outputs out. It needs no PyTorch."""
 
 import json
 import sys

@@ -53,8 +53,8 @@ class SentenceEncoder:
         """Texts of like length go together, so that little is padding."""
         tokens = encoded(self.tokenizer, (self.prompt + text for text in batch))
         lengths = np.array([max(sum(it.attention_mask), 1) for it in tokens])
-        order, found = lengths.argsort(kind="stable")[::-1], []
-        while len(rest := order[sum(map(len, found)) :]):
+        order, found = lengths.argsort(kind="stable")[::-1], list[Tensor]()
+        while len(rest := order[sum(len(it) for it in found) :]):
             longest = lengths[rest[0]]
             some = rest[: max(TOKENS_AT_ONCE.get(device.type, 32_768) // longest, 1)]
             ids = send(np.array([tokens[at].ids[:longest] for at in some]), device)

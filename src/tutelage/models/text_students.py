@@ -44,7 +44,7 @@ def create_text_student(name: str, classes: int, texts: np.ndarray) -> TextStude
     seen = [np.unique(token_rows(tokenizer, some)) for some in chunks(texts, 256)]
     theirs = load_encoder(encoder).module.get_input_embeddings().weight.detach().float().cpu()
     width = min(width, theirs.shape[1])
-    blank = [*special, tokenizer.padding["pad_id"]]
+    blank = [*special, (tokenizer.padding or {})["pad_id"]]
     vectors = LearningVectors(theirs, blank, np.concatenate(seen), width)
     return TextStudent(TokenBody(tokenizer, vectors, width), HIDDEN, classes)
 

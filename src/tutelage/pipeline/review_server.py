@@ -67,7 +67,9 @@ def make_app(reviewing: Reviewing, token: str) -> flask.Flask:
     def page() -> str:
         more = {"answers": as_records(reviewing.answers()), "file": str(run.answers)}
         review = {**reviewing.review, **more, "command": quoted(command), "has_model": has_model}
-        return render("review.html", review=review, served=True, is_text=review["is_text"])
+        return render(
+            "review.html", review=review, served=True, is_text=reviewing.review["is_text"]
+        )
 
     @app.get("/<token>/<any('report.html', 'student.onnx', 'student.json'):name>")
     def linked(name: str) -> flask.Response:

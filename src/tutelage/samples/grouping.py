@@ -58,7 +58,9 @@ def _group_texts(texts: SampleSet) -> Groups:
     splits, exact = texts.given_splits, copy_groups(texts.digests)
     copies = connected(
         len(exact),
-        np.concatenate([pairs_within(exact), near_copy_pairs(texts.views[min(texts.views)])]),
+        np.concatenate(
+            [pairs_within(exact), near_copy_pairs(entry.text or "" for entry in texts.entries)]
+        ),
     )
     certain = [_in_each_split(splits, exact), pairs_within(texts.given_groups)]
     levels = [

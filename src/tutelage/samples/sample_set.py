@@ -110,7 +110,7 @@ def load_samples(
     names: Collection[str] = (),
     multi_label: bool | None = False,
 ) -> SampleSet:
-    """If `multi_label` is None, it is decided by how many samples are filed under several labels."""
+    """If `multi_label` is None, it depends on how many samples are filed under several labels."""
     store = store_of(listed, sides := list(sides), world, decoding)
     skipped = {listed[row].path: why for row, why in store.unreadable.items()}
     say_cases("unreadable and skipped", [f"{path}: {why}" for path, why in skipped.items()])

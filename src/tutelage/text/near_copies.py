@@ -1,7 +1,7 @@
 """Texts that differ only in case, punctuation, numbers or a few of many words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ LEAST_SHARED = 0.8
 """Of their words and pairs of words. A short text that gains a "not" shares less."""
 
 
-def near_copy_pairs(texts: Sequence[str] | np.ndarray) -> np.ndarray:
+def near_copy_pairs(texts: Iterable[str]) -> np.ndarray:
     """(pairs, 2) rows, enough to join each group."""
     numbers: dict[str, int] = {}
     sets = []
@@ -24,9 +24,9 @@ def near_copy_pairs(texts: Sequence[str] | np.ndarray) -> np.ndarray:
         sets.append(np.array([*{*own, *(a << 32 | b for a, b in pairwise(own))}], np.uint64))
     items, starts = np.concatenate(sets), np.cumsum([0, *map(len, sets[:-1])])
     odd = np.random.default_rng(0).integers(2**64, size=(BANDS, HASHES, 2), dtype=np.uint64) | 1
-    candidates = set()
+    candidates = set[tuple[int, int]]()
     for band in odd:
-        keys = sum(np.minimum.reduceat(_mixed(items, *pair), starts) for pair in band)
+        keys = np.sum([np.minimum.reduceat(_mixed(items, *pair), starts) for pair in band], 0)
         order = np.argsort(keys, kind="stable")
         alike = np.flatnonzero(np.diff(keys[order]) == 0)
         candidates.update(zip(order[alike].tolist(), order[alike + 1].tolist(), strict=True))
@@ -35,7 +35,7 @@ def near_copy_pairs(texts: Sequence[str] | np.ndarray) -> np.ndarray:
         ours, theirs = set(sets[first].tolist()), set(sets[second].tolist())
         return len(ours & theirs) >= LEAST_SHARED * len(ours | theirs)
 
-    return np.array([it for it in sorted(candidates) if are_alike(*it)], int).reshape(-1, 2)
+    return np.array([it for it in sorted(candidates) if are_alike(*it)], np.int64).reshape(-1, 2)
 
 
 def _mixed(items: np.ndarray, first: np.uint64, second: np.uint64) -> np.ndarray:

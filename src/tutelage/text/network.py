@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 HIDDEN, GATES = 256, 16
 KEPT_TOKENS = 31_000
-"""Of a larger vocabulary, only so many of the first are kept, beside those of the training texts."""
+"""Of a larger vocabulary, so many of the first are kept, and those of the training texts."""
 RATE_OF_A_TOKEN, RATE_OF_THE_MIX = 3.0, 0.3
 """Multiples of the learning rate. A token is seldom seen, and the mix moves them all."""
 

@@ -23,7 +23,7 @@ def as_text(sample: object) -> str:
 
 def padding_tokenizer(source: str, most_tokens: int) -> Tokenizer:
     """From a tokenizer's JSON. It pads with a special token, as every shipped one does."""
-    tokenizer = Tokenizer.from_str(source)
+    tokenizer: Any = Tokenizer.from_str(source)
     special = [it.content for it in tokenizer.get_added_tokens_decoder().values() if it.special]
     pad = next(
         (it for it in special if "pad" in it.lower()), [*special, tokenizer.id_to_token(0)][0]
@@ -33,12 +33,12 @@ def padding_tokenizer(source: str, most_tokens: int) -> Tokenizer:
     return tokenizer
 
 
-def encoded(tokenizer: Tokenizer, texts: Iterable[str]) -> list[Any]:
+def encoded(tokenizer: Any, texts: Iterable[str]) -> list[Any]:
     most = CHARACTERS_PER_TOKEN * tokenizer.truncation["max_length"]
     return tokenizer.encode_batch_fast([text[:most] for text in texts])
 
 
-def token_rows(tokenizer: Tokenizer, texts: Iterable[str]) -> np.ndarray:
+def token_rows(tokenizer: Any, texts: Iterable[str]) -> np.ndarray:
     """(texts, tokens), with at least one column."""
     rows = np.array([it.ids for it in encoded(tokenizer, texts)], np.int64)
     return rows if rows.size else np.full((len(rows), 1), tokenizer.padding["pad_id"])

@@ -88,9 +88,9 @@ def _fitness(grid: Grid) -> tuple[int, bool, int]:
 
 
 def _has_text_header(rows: Grid) -> bool:
-    return (
-        bool(rows) and len(rows[0]) > 1 and not {*map(plain_name, rows[0])}.isdisjoint(TEXT_HEADERS)
-    )
+    if not rows or len(rows[0]) < 2 or any(map(names_an_image, rows[0])):
+        return False
+    return not {*map(plain_name, rows[0])}.isdisjoint(TEXT_HEADERS)
 
 
 def _best_sheet(file: Path) -> Grid:

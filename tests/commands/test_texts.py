@@ -1,0 +1,207 @@
+"""Texts, through every command."""
+
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from samples import read_rows, write_rows
+
+import tutelage
+from tutelage.commands.review import open_server
+from tutelage.data.entry import Entry
+from tutelage.data.named import TEXT_DEMO
+from tutelage.pipeline.texts import encoder_for
+from tutelage.recipe.efforts import ANY_LANGUAGE, SMALL_ENCODER
+
+pytestmark = pytest.mark.xdist_group("texts")
+HOSTILE = '=1+1 <img src=x onerror="window.broken=1"> what is the exchange rate'
+
+
+@pytest.fixture(scope="module")
+def tickets(tmp_path_factory):
+    """Four intents of the demo, with six wrong labels."""
+    rows = read_rows(TEXT_DEMO)
+    intents = sorted({row["label"] for row in rows})[:4]
+    rows = [row for row in rows if row["label"] in intents]
+    for at, row in enumerate(rows[5:240:40]):
+        row["label"] = [it for it in intents if it != row["label"]][at % 3]
+    rows.append({"text": HOSTILE, "label": intents[0], "split": "train"})
+    return write_rows(tmp_path_factory.mktemp("tickets") / "tickets.csv", rows)
+
+
+@pytest.fixture(scope="module")
+def router(tickets):
+    return tutelage.distill(tickets, tickets.with_name("run"), epochs=12)
+
+
+@pytest.fixture(scope="module")
+def tests(tickets):
+    return {row["text"]: row["label"] for row in read_rows(tickets) if row["split"] == "test"}
+
+
+def test_a_table_in_and_a_small_model_out(router, tickets, cli):
+    assert router.summary["student"]["accuracy"] > 0.9 and router.onnx.stat().st_size < 5e6
+    assert router.summary["counts"]["suspects"] >= 5
+    before = router.onnx.read_bytes()
+    router.onnx.unlink()
+    _, output, errors = cli("distill", tickets, out=router.path, epochs=12)
+    assert router.onnx.read_bytes() == before and "image" not in (output + errors).lower()
+    assert json.loads(router.model_facts.read_text())["base_weights"]["licence"] == "apache-2.0"
+
+
+def test_the_file_runs_alone_and_neighbours_change_no_answer(router, tests):
+    texts = [*list(tests)[::9], "", "word " * 5000]
+    together = tutelage.Classifier(router).predict(texts)
+    example = Path(__file__).parents[2] / "examples/classify_text.py"
+    lines = subprocess.check_output([sys.executable, example, router.onnx, *texts], text=True)
+    assert [line.split()[0] for line in lines.splitlines()] == [it.best_guess for it in together]
+    for text, answer in zip(texts, together, strict=True):
+        [alone] = tutelage.Classifier(router).predict(text)
+        assert alone.probabilities == pytest.approx(answer.probabilities, abs=1e-4)
+
+
+def test_texts_on_another_subject_are_refused(router, tests):
+    model = tutelage.Classifier(router, min_confidence=0)
+    strange = ["The volcano erupted at dawn", "Whisk the eggs with sugar", "He scored two goals"]
+    assert np.mean([bool(it.label) for it in model.predict(tests)]) > 0.85
+    assert [it.reason for it in model.predict(strange)] == ["unfamiliar"] * 3
+
+
+def test_predict_takes_tables_lines_and_texts(router, tickets, tests, cli, tmp_path):
+    text, label = next(iter(tests.items()))
+    (tmp_path / "new.txt").write_text(f"{text}\n\n{text}\n")
+    rows = list(tutelage.predict(router, [tmp_path / "new.txt", text]))
+    assert [(Path(it.path).name, it.label) for it in rows] == [
+        (name, label) for name in ("new.txt#1", "new.txt#3", "#1")
+    ]
+    assert len(cli("predict", router.path, tickets)[1].splitlines()) == len(read_rows(tickets)) + 1
+    assert "no file" in cli("predict", router.path, "missing.csv")[2]
+    with pytest.raises(tutelage.UserError, match="takes texts"):
+        tutelage.Classifier(router).predict([3])
+
+
+def test_evaluate_knows_what_was_trained_on(router, tickets, tests, run, colours, cli, tmp_path):
+    rows = [{"text": text, "label": label} for text, label in tests.items()]
+    trained = next(row for row in read_rows(router.scores) if row["split"] == "train")
+    rows.append({"text": trained["text"].upper() + "!", "label": trained["label"]})
+    found = tutelage.evaluate(router, write_rows(tmp_path / "new.csv", rows))
+    assert found["accuracy"] > 0.9 and found["trained_on"][-1].endswith(f"#{len(rows) + 1}")
+    for model, data in ((router, colours), (run, tickets)):
+        assert "kind of data" in cli("evaluate", model.path, data)[2]
+
+
+def test_the_next_version_takes_edits_unlabelled_texts_and_others(router, tests, tmp_path):
+    old = tutelage.Run(shutil.copytree(router.path, tmp_path / "run"))
+    rows = read_rows(old.scores)
+    assert rows[-1]["text"] == f"'{HOSTILE}"
+    for row in rows:
+        row["label"] = row["suggested_label"]
+    write_rows(old.scores, rows)
+    others = [row["text"] for row in read_rows(TEXT_DEMO) if row["label"] not in tests.values()]
+    (tmp_path / "others.txt").write_text("\n".join(others[::10]))
+    (tmp_path / "more.txt").write_text("\n".join(f"hello, {text}" for text in list(tests)[:9]))
+    files = {"unlabeled": tmp_path / "more.txt", "others": tmp_path / "others.txt"}
+    new = tutelage.distill(from_run=old.path, max_size="2MB", **files)
+    assert (new.summary["counts"]["suspects"], new.summary["counts"]["unlabeled"]) == (0, 9)
+    assert new.onnx.stat().st_size <= 2e6 and new.summary["against"]["verdict"] != "worse"
+    assert new.summary["declining"]["others_refused"] > 0.7
+
+
+def test_a_scores_file_is_data_too(router, tmp_path):
+    tutelage.score(router.scores, again := tmp_path / "again.csv")
+    before, after = (
+        [(it["path"], it["text"]) for it in read_rows(file)] for file in (router.scores, again)
+    )
+    assert before == after
+
+
+def test_word_order_is_learnt_with_no_teacher(tmp_path):
+    things = ["food", "film", "room", "staff", "book", "trip", "music", "phone", "soup", "view"]
+    rows = [
+        {"text": f"the {thing} was not {a}, it was {b}", "label": "glad" if b == good else "sad"}
+        for thing, (good, bad) in product(
+            things, [("good", "bad"), ("great", "awful"), ("nice", "poor")]
+        )
+        for a, b in ((good, bad), (bad, good))
+    ]
+    run = tutelage.distill(
+        write_rows(tmp_path / "a.csv", rows),
+        tmp_path / "run",
+        teacher="none",
+        epochs=60,
+        batch_size=16,
+    )
+    texts = ["the hotel was not bad, it was good", "the hotel was not good, it was bad"]
+    assert [it.label for it in tutelage.predict(run, texts)] == ["glad", "sad"]
+
+
+def test_names_alone_label_texts(tickets, tests, tmp_path):
+    rows = [row | {"label": row["label"] * (row["split"] == "test")} for row in read_rows(tickets)]
+    file = write_rows(tmp_path / "a.csv", rows)
+    run = tutelage.distill(file, tmp_path / "run", classes=sorted({*tests.values()}), epochs=12)
+    assert run.summary["student"]["accuracy"] > 0.75
+
+
+def test_several_labels_a_text_and_a_comparison(tickets, tmp_path):
+    rows, rng = read_rows(tickets), np.random.default_rng(0)
+    pairs = [rng.choice(rows, 2) for _ in range(150)]
+    mixed = [
+        {
+            "text": f"{a['text']} {b['text']}",
+            "label": f"{a['label']}|{b['label']}",
+            "split": "train",
+        }
+        for a, b in pairs
+    ]
+    file = write_rows(tmp_path / "a.csv", rows + mixed)
+    assert tutelage.distill(file, tmp_path / "run", epochs=12).summary["student"]["macro_f1"] > 0.8
+    found = tutelage.compare(
+        tickets, tmp_path / "c", arms="baseline,auto", seeds=1, epochs=5, workers=1
+    )
+    assert min(arm["mean"] for arm in found["arms"].values()) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("text", "encoder"),
+    [
+        ("omg @user sooo happy, can't wait for the weekend #blessed 😂", SMALL_ENCODER),
+        ("Meine Karte ist leider immer noch nicht angekommen", ANY_LANGUAGE),
+        ("makanannya enak sekali dan harganya murah", ANY_LANGUAGE),
+        ("Моя карта до сих пор не пришла", ANY_LANGUAGE),
+        ("我的卡还没有到", ANY_LANGUAGE),
+    ],
+)
+def test_the_teacher_suits_the_language(text, encoder):
+    assert encoder_for(tutelage.Settings(), [Entry("", "", text=text)]) == encoder
+
+
+def test_options_for_images_are_refused(tickets, router, cli, tmp_path):
+    assert "does not serve for texts" in cli("distill", tickets, out=tmp_path, student="tiny")[2]
+    assert "8-bit vectors already" in cli("export", router.path, "--int8")[2]
+
+
+def test_the_pages_show_texts_as_text(router, browser, tmp_path):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", errors.append)
+    page.goto(router.report.as_uri())
+    assert "image" not in page.inner_text("main").lower() and page.locator("blockquote").count()
+    server, address = open_server(shutil.copytree(router.path, tmp_path / "run"))
+    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    for place in (router.review.as_uri(), address):
+        page.goto(place)
+        assert page.inner_text("#enlarge") and "image" not in page.inner_text("main").lower()
+    page.click("text=All texts")
+    page.fill("#search", "onerror")
+    expect(page.locator("#tiles blockquote")).to_have_text(HOSTILE)
+    page.click("text=Try a text")
+    page.fill("#typed", "I would like to know the age limit")
+    expect(page.locator("#trial mark").first).to_be_visible()
+    server.shutdown()
+    assert (errors, page.evaluate("window.broken ?? 0")) == ([], 0)
