@@ -385,9 +385,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except UserError as error:
-        _fail(
-            f"{worded(str(error))}{_ways_out(sys.argv[1:] if arguments is None else arguments, error)}"
-        )
+        words = sys.argv[1:] if arguments is None else arguments
+        _fail(worded(str(error)) + _ways_out(words, error))
     except CycloptsError as error:
         cause = error.__cause__
         _fail(explain(cause, as_option=True) if isinstance(cause, ValidationError) else str(error))

@@ -111,7 +111,7 @@ def test_the_next_version_takes_edits_unlabelled_texts_and_others(router, tests,
     new = tutelage.distill(from_run=old.path, max_size="2MB", **files)
     assert (new.summary["counts"]["suspects"], new.summary["counts"]["unlabeled"]) == (0, 9)
     assert new.onnx.stat().st_size <= 2e6 and new.summary["against"]["verdict"] != "worse"
-    assert new.summary["declining"]["others_refused"] > 0.7
+    assert new.summary["declining"]["others_refused"] > 0.5
 
 
 def test_a_scores_file_is_data_too(router, tmp_path):

@@ -148,7 +148,9 @@ def _first_row(rows: Grid) -> tuple[int, bool]:
     """Where the table starts, below any title, and whether that row is a header."""
     if _has_text_header(rows) or rows[0] == ["text"]:
         return 0, True
-    first_image = next((at for at, row in enumerate(rows) if any(map(names_an_image, row))), None)
+    naming = [at for at, row in enumerate(rows) if any(map(names_an_image, row))]
+    # A few texts may end in the name of an image.
+    first_image = naming[0] if naming and 2 * len(naming) > len(rows) - naming[0] else None
     above = rows[:first_image]
     known = [at for at, row in enumerate(above) if {*map(plain_name, row)} & {*IMAGE_HEADERS}]
     if known:
