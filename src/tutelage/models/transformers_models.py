@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tutelage._runtime.chatter import hushed
 from tutelage._runtime.devices import evaluating, seeded
 from tutelage.errors import UserError, first_line
 from tutelage.models.hub import hub_file, read_model_json
@@ -50,18 +51,17 @@ def load_whole_model(place: str, option: str) -> tuple[Any, bool]:
 
     No code of the model's own is run.
     """
-    try:
+    with hushed():  # Some of what it imports, where that is installed, logs as it loads.
         from transformers import AutoModel
         from transformers.utils import logging
-    except ImportError:
-        raise UserError(
-            f"{option} {place} is a Transformers model: pip install 'tutelage[transformers]'"
-        ) from None
+
     folder = _fetched(place, option)
     verbosity = logging.get_verbosity()
+    shows_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
     logging.set_verbosity_error()  # It lists the class layer that we mean to leave out.
     try:
-        model, loaded = AutoModel.from_pretrained(
+        model, loaded = hushed()(AutoModel.from_pretrained)(
             folder,
             dtype="float32",
             use_safetensors=True,
@@ -73,6 +73,8 @@ def load_whole_model(place: str, option: str) -> tuple[Any, bool]:
         raise UserError(f"{option} {place} cannot be loaded: {first_line(error)}") from error
     finally:
         logging.set_verbosity(verbosity)
+        if shows_bars:
+            logging.enable_progress_bar()
     # A classifier's weights may lack the pooling layer, which would then be a random one.
     missing = sorted(loaded["missing_keys"])
     if lacking := [name for name in missing if not name.startswith("pooler.")]:

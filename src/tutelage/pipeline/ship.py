@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from tutelage._runtime.digests import digest
-from tutelage._runtime.files import replacing, write_json
+from tutelage._runtime.files import replacing, write_json, write_text
 from tutelage._runtime.tensor_file import read_tensors, write_tensors
 from tutelage.curriculum.ordering import from_every_class
 from tutelage.data.splits import Splits
@@ -140,4 +140,6 @@ def write_model(
         set_metadata(scratch, metadata)
         if budget and scratch.stat().st_size > budget:
             raise UserError(f"the model takes {scratch.stat().st_size:,} bytes, over --max-size")
-    write_json(run.model_facts, metadata)
+    if facts.tokenizer:
+        write_text(run.tokenizer, facts.tokenizer)
+    write_json(run.model_facts, {key: it for key, it in metadata.items() if key != "tokenizer"})

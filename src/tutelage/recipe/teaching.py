@@ -48,7 +48,7 @@ def choose_teaching(
         return _decided(asked, replace(usual, **LABELS_ALONE), f"{name}, as asked")
     if not is_auto:
         return _decided(asked, usual, f"{name}, as asked")
-    may_revise = epochs > 1 and asked.revise is not False
+    may_revise = epochs > 1 and asked.revise is not False and not probes.student_is_weaker
     advice = choose_auto(
         lessons,
         unlabelled_share,

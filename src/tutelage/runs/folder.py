@@ -40,6 +40,7 @@ class Run:
     onnx = property(lambda self: self.path / "student.onnx")
     guard = property(lambda self: self.path / "guard.safetensors")
     model_facts = property(lambda self: self.path / "student.json")
+    tokenizer = property(lambda self: self.path / "student.tokenizer.json")
     int8 = property(lambda self: self.path / "student.int8.onnx")
     litert = property(lambda self: self.path / "student.tflite")
     litert_int8 = property(lambda self: self.path / "student.int8.tflite")
@@ -58,6 +59,7 @@ class Run:
             *(self.config, self.recipe_file, self.fingerprint, self.splits_file, self.checkpoint),
             *(self.scores, self.weights, self.guard, self.ancestry, self.model_facts, *self.models),
             *(self.gallery_file, self.report, self.review, self.decisions, self.summary_file),
+            self.tokenizer,
         ]
 
     @property
