@@ -8,16 +8,17 @@ PAGE = Path(__file__).parents[1] / "examples" / "classify_in_browser.html"
 SITE = "http://localhost/"
 
 
-def open_page(browser, run, folder, model=None):
+def open_page(browser, run, folder, model=None, example=PAGE):
     """The page is served from `folder`."""
     shutil.copy(model or run.onnx, folder / "student.onnx")
-    for file in (PAGE, run.model_facts):
+    for file in filter(Path.exists, (example, run.model_facts, run.tokenizer)):
         shutil.copy(file, folder)
     install = ["npm", "install", "--silent", "--no-audit", "--prefix", folder, "onnxruntime-web"]
+    install += ["@huggingface/tokenizers"] * run.tokenizer.exists()
     subprocess.run(install, check=True)
     page = browser.new_page()
     page.route(f"{SITE}**", lambda it: it.fulfill(path=folder / it.request.url.removeprefix(SITE)))
-    page.goto(SITE + PAGE.name)
+    page.goto(SITE + example.name)
     return page
 
 

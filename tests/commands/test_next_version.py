@@ -123,5 +123,5 @@ def test_equal_models_seldom_get_a_verdict_even_with_bursts_of_shots():
     for shots in (1, 6):
         groups = np.arange(300) // shots
         draws = (rng.random((2, 300))[:, groups] < 0.9 for _ in range(400))
-        verdicts = [paired(*it, groups)["verdict"] for it in draws]
+        verdicts = [paired(*it, np.ones(300, bool), groups)["verdict"] for it in draws]
         assert verdicts.count("not distinguishable") >= 0.94 * 400

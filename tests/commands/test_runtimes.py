@@ -119,7 +119,7 @@ def test_a_student_that_integers_spoil_gets_8_bit_weights_alone(
 
 def test_mediapipe_gives_names_and_probabilities(exported, photos):
     pixels, model = np.stack([load_square(it, SIDE) for it in photos]), ModelFile(exported.onnx)
-    expected = softmax(model.outputs(pixels).logits)
+    expected = softmax(model.outputs(pixels).logits, 1)
     files = [exported.litert, exported.litert_int8]
     for found, error in zip(answers_in("mediapipe", files, pixels), (1e-4, 0.03), strict=True):
         names, scores = zip(*found, strict=True)

@@ -37,9 +37,9 @@ def test_sorting_copies_and_never_moves_or_overwrites(run, cli, tmp_path):
 
 
 def test_every_class_gets_a_safe_folder_of_its_own():
-    folders = class_folders(["..", "a/b", "a:b", "A", "a", "unsure", "con", "é" * 300])
-    assert list(folders.values())[:7] == ["__", "a_b", "a_b (2)", "A", "a (2)", "unsure", "con_"]
-    assert folders[""] == "unsure (2)" and len(folders["é" * 300].encode()) <= 200
+    folders = class_folders(["..", "a/b", "a:b", "A", "a", "unsure", "con", "é" * 300, "unsure"])
+    assert folders[:7] == ["__", "a_b", "a_b (2)", "A", "a (2)", "unsure", "con_"]
+    assert folders[8] == "unsure (2)" and len(folders[7].encode()) <= 200
 
 
 def planted(seed, colour):

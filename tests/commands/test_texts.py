@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from browser_example import PAGE, open_page
 from playwright.sync_api import expect
 from samples import read_rows, write_rows
 
@@ -65,6 +66,20 @@ def test_the_file_runs_alone_and_neighbours_change_no_answer(router, tests):
     for text, answer in zip(texts, together, strict=True):
         [alone] = tutelage.Classifier(router).predict(text)
         assert alone.probabilities == pytest.approx(answer.probabilities, abs=1e-4)
+
+
+def test_a_browser_gives_the_same_answers(router, tests, browser, tmp_path):
+    page = open_page(
+        browser, router, tmp_path, example=PAGE.with_name("classify_text_in_browser.html")
+    )
+    texts = [*list(tests)[::20], "Café CARD… 我的卡 😂", "age " * 250 + "atm " * 300]
+    for text, answer in zip(texts, tutelage.Classifier(router).predict(texts), strict=True):
+        page.fill("textarea", text)
+        expect(page.locator("[role=status]")).to_contain_text(f"{answer.best_guess}, ")
+        page.wait_for_function(
+            "it => Math.abs(document.querySelector('p').textContent.match(/\\d\\.\\d+/) - it) < 1e-3",
+            arg=answer.confidence,
+        )
 
 
 def test_texts_on_another_subject_are_refused(router, tests):

@@ -13,6 +13,7 @@ from tutelage.pages import wording
 def caveats(run, sizes=(8, 8, 8), student=0.95, teacher=0.97):
     summary = run.summary
     del summary["frames"]
+    summary["measured"] = sum(sizes)
     summary["class_counts"]["held_out"], summary["held_out_groups"] = list(sizes), sum(sizes)
     summary["student"] |= {"accuracy": student, "mean_recall": 0.4}
     summary["teacher"]["accuracy"] = teacher

@@ -307,11 +307,12 @@ def test_a_test_mark_beside_one_hot_columns_is_the_split():
 
 
 @pytest.mark.parametrize("sound", [8, 20, 1])
-def test_rows_with_no_mark_are_two_readings(sound):
+def test_rows_with_no_mark_are_three_readings(sound):
     labels = [""] * sound + (["crack", "dent"] * 12)[sound:]
     hot = {it: [int(label == it) for label in labels] for it in ("crack", "dent")}
     file = table("a.csv", {"file": touch(FLAT), **hot})
-    as_class, as_none = refusal("row 2 has no mark", file)
+    as_class, as_none, _ = refusal("row 2 has no mark", file)
+    assert read(file, multi_label=True) == clean(FLAT, [it or "[]" for it in labels])
     assert read(file, label_column=as_class) == clean(FLAT, [it or "none" for it in labels])
     assert read(file, label_column=as_none) == clean(FLAT, labels)
 

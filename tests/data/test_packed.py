@@ -85,7 +85,7 @@ def test_a_plain_table_is_a_manifest(tmp_path):
     ("columns", "message"),
     [
         ({"image": packed(b"a"), "label": [2]}, "row 0: label 2"),
-        ({"image": packed(b"a"), "label": [[0, 1]]}, "several values"),
+        ({"image": packed(b"a"), "label": [[0, 5]]}, "label 5"),
         ({"image": packed(b"a")}, "no 'label' column"),
         ({"label": [0]}, "no 'path' column"),
         ({"image": [*packed(b"a"), None], "label": [0, 0]}, "row 1 has no path"),

@@ -143,7 +143,7 @@ def test_an_ambiguous_label_is_asked_for(tmp_path, capsys):
         ({"file": PATHS, "label": CLASSES, "partition": [0, 1, 2] * 4}, "'0' is not a split"),
         ({"id": list("abcdefghijkl"), "label": CLASSES}, "names images under"),
         ({"id": [*IDS[1:], "077"], "label": CLASSES}, "row 13: there is no image"),
-        ({"file": PATHS, "a": [1] * 12, "b": [0, 1] * 6, "c": [1, 1, 0] * 4}, "several labels"),
+        ({"file": PATHS, "b": [0, 1] * 6, "c": [1, 1, 0] * 4}, "'b' or 'c' or 'b,c'"),
     ],
 )
 def test_what_cannot_be_read_is_named(tmp_path, columns, message):

@@ -23,6 +23,7 @@ def loss(
         logits=torch.zeros(len(labels), 2),
         features=torch.tensor([[1.0, 3.0]]),
         suggested=torch.cat([torch.tensor([1]), labels[1:]]),
+        tag_suspicion=None,
     )
     objective = Objective("kd", alpha, feature_weight, relabel, True, smoothing, balance)
     lesson = Targets(objective, labels, 2, lessons).lesson([0], 0, progress, temperature=1)
