@@ -1,4 +1,4 @@
-"""Curriculum distillation: from a folder of images to a small, fast classifier."""
+"""Curriculum distillation: from images or texts to a small, fast classifier."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -77,7 +77,7 @@ def test_a_browser_gives_the_same_answers(router, tests, browser, tmp_path):
         page.fill("textarea", text)
         expect(page.locator("[role=status]")).to_contain_text(f"{answer.best_guess}, ")
         page.wait_for_function(
-            "it => Math.abs(document.querySelector('p').textContent.match(/\\d\\.\\d+/) - it) < 1e-3",
+            r"it => Math.abs(document.querySelector('p').innerText.match(/\d\.\d+/) - it) < 1e-3",
             arg=answer.confidence,
         )
 

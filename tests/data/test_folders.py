@@ -122,7 +122,7 @@ def test_a_folder_wins_over_a_name_and_its_paths_are_absolute(tmp_path, monkeypa
 
 
 def test_a_missing_source_lists_the_names(tmp_path):
-    with pytest.raises(UserError, match=r"nothing.*demo, cifar10"):
+    with pytest.raises(UserError, match=r"nothing.*demo, demo-text, cifar10"):
         read_source(tmp_path / "nothing")
 
 
