@@ -78,43 +78,43 @@ def _fill(run: Run, request: Request, world: World) -> None:
     listing = list_data(resume.with_earlier_task(asked, run), scorers, world)
     side, corrections = listing.image_side, listing.corrections
     chosen = tried_out(student_for(run, asked, listing), asked.start_size)
-    images, plan = load(request, listing, scorers, [chosen], resume.earlier_teacher(run), world)
-    images = resume.as_the_run_read_them(run, images, plan, world)
+    samples, plan = load(request, listing, scorers, [chosen], resume.earlier_teacher(run), world)
+    samples = resume.as_the_run_read_them(run, samples, plan, world)
     with resume.keeping_decisions(run, corrections, bool(asked.corrections)):
-        splits = resume.earlier_splits(run, images, plan, run.path)
+        splits = resume.earlier_splits(run, samples, plan, run.path)
     if world.agree(run.is_finished and run.weights.exists()):
         if world.is_first:
-            finish.keep_finished(run, images, splits, corrections)
+            finish.keep_finished(run, samples, splits, corrections)
         return
     if world.agree(lacks_a_recipe(run)):
         splits = None
         if world.is_first:
             start_again(run)
     loading = time.perf_counter() - began
-    if world.is_first and not (run.checkpoint.exists() or images.is_text):
-        seconds = expected_seconds(asked, chosen, images, side, plan, world)
+    if world.is_first and not (run.checkpoint.exists() or samples.is_text):
+        seconds = expected_seconds(asked, chosen, samples, side, plan, world)
         say(f"This should take about {duration(seconds)} more.")
 
-    taught = teach_samples(asked, images, plan, scorers, [chosen], splits, world)
+    taught = teach_samples(asked, samples, plan, scorers, [chosen], splits, world)
     splits, difficulty = taught.splits, taught.difficulty[asked.scorer]
     recipe = world.agree(
-        world.is_first and decide(run, asked, chosen, images, side, plan, taught, world)
+        world.is_first and decide(run, asked, chosen, samples, side, plan, taught, world)
     )
     say_recipe(recipe)
     if run.checkpoint.exists():
         say("Resuming from the last checkpoint")
     if world.is_first:
         write_corrections(run.decisions, corrections)
-        write_review(run.scores, images, corrections, splits, taught.lessons, difficulty)
+        write_review(run.scores, samples, corrections, splits, taught.lessons, difficulty)
 
     parent = Run(Path(asked.from_run)) if asked.from_run else None
-    job = make_job(recipe, images, taught, {"val": splits.fair(splits.val)}, parent)
+    job = make_job(recipe, samples, taught, {"val": splits.fair(splits.val)}, parent)
     student, record = train_student(job, run.checkpoint, world, say_epoch)
     if world.is_first:
-        found = finish.ship_student(run, student, job, images, taught, world)
-        summary = finish.summarise(run, student, job, record, images, plan, taught, found, world)
+        found = finish.ship_student(run, student, job, samples, taught, world)
+        summary = finish.summarise(run, student, job, record, samples, plan, taught, found, world)
         if parent and "agreement" not in summary["student"]:
-            summary["against"] = finish.against_parent(parent, images, splits, found)
+            summary["against"] = finish.against_parent(parent, samples, splits, found)
         total = time.perf_counter() - began + record.earlier_seconds
         summary["seconds"] |= {"load": loading, "total": total}
         finish.close_run(run, summary)

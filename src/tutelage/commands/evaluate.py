@@ -84,20 +84,20 @@ def evaluate(
     has_tags = model.is_multi_label
 
     def tried_by(model: ModelFile, place: Run | None) -> Tried:
-        images = load_samples(entries, [model.side], world, model.decoding, multi_label=has_tags)
-        truth = in_the_models_classes(images, model.classes)
-        if images.classes and (places_of(images.classes, model.classes) < 0).all():
+        samples = load_samples(entries, [model.side], world, model.decoding, multi_label=has_tags)
+        truth = in_the_models_classes(samples, model.classes)
+        if samples.classes and (places_of(samples.classes, model.classes) < 0).all():
             raise UserError(
                 f"{model.file} has none of the classes of {data}, such as {entries[0].label!r}"
             )
-        return Tried(model, images, truth, find_overlap(images, truth, model, place))
+        return Tried(model, samples, truth, find_overlap(samples, truth, model, place))
 
-    _, images, _, overlap = tried = tried_by(model, place)
+    _, samples, _, overlap = tried = tried_by(model, place)
     if others:
         found = load_others(
-            others, [model.side], model.decoding, images.labelled_digests, world, model.is_text, 1
+            others, [model.side], model.decoding, samples.labelled_digests, world, model.is_text, 1
         )
-        tried = tried._replace(images=replace(images, others=found))
+        tried = tried._replace(samples=replace(samples, others=found))
     evaluation = (evaluate_tags if has_tags else evaluate_images)(tried, limits, frames)
     if older:
         evaluation["against"] = evaluate_against(tried, tried_by(*older))

@@ -46,11 +46,11 @@ def score(
     require_writable(file)
     with joined(asked.device) as world:
         listing = list_data(asked, scorers, world)
-        images, plan = load(request, listing, scorers, [], None, world)
-        taught = teach_samples(asked, images, plan, scorers, [], None, world)
+        samples, plan = load(request, listing, scorers, [], None, world)
+        taught = teach_samples(asked, samples, plan, scorers, [], None, world)
         lessons, difficulty = taught.lessons, taught.difficulty[asked.scorer]
         if world.is_first:
-            write_review(file, images, listing.corrections, taught.splits, lessons, difficulty)
+            write_review(file, samples, listing.corrections, taught.splits, lessons, difficulty)
         world.wait()
     assert lessons
     return replace(lessons, difficulty=torch.from_numpy(difficulty))

@@ -92,9 +92,9 @@ def raw_terms(inputs: ScorerInputs) -> tuple[dict[str, Tensor], ScoringTeacher]:
 
 
 def _train_and_score(inputs: ScorerInputs, file: Path) -> None:
-    settings, teacher, labels = inputs.settings, inputs.teacher, inputs.images.labels
+    settings, teacher, labels = inputs.settings, inputs.teacher, inputs.samples.labels
     assert teacher
-    alone, classes = World(inputs.world.device), len(inputs.images.classes)
+    alone, classes = World(inputs.world.device), len(inputs.samples.classes)
     rows, epochs = inputs.splits.train[labels[inputs.splits.train] >= 0], settings.teacher_epochs
     checkpoint = file.with_suffix(".checkpoint")
     with seeded(0, alone.device):
@@ -133,9 +133,9 @@ def _score(model: DenseTeacher, outputs: Rows, inputs: ScorerInputs, side: int) 
         logits, penultimate = (
             part.cpu() for part in model(send(outputs[ids], inputs.world.device))
         )
-        given = torch.from_numpy(inputs.images.labels[ids])
+        given = torch.from_numpy(inputs.samples.labels[ids])
         labels = torch.where(given < 0, logits.argmax(1), given)
-        images = torch.from_numpy(inputs.images.views[side][ids]).permute(0, 3, 1, 2)
+        images = torch.from_numpy(inputs.samples.views[side][ids]).permute(0, 3, 1, 2)
         right = logits.argmax(1) == given
         parts.append((label_loss(logits, labels), sample_loss(images, penultimate), right))
     return [torch.cat(part) for part in zip(*parts, strict=True)]

@@ -55,23 +55,23 @@ class ByNames(Naming):
     def naming(self) -> bytes:
         return digest(self.text_teacher.image_encoder.identity, sorted(self.descriptions.items()))
 
-    def looks_to_come(self, images: SampleSet) -> list[tuple[ImageTeacher, int]]:
+    def looks_to_come(self, samples: SampleSet) -> list[tuple[ImageTeacher, int]]:
         """Those that the teacher is then unsure of come on top, and are announced when known."""
         encoder = self.text_teacher.image_encoder
-        cached = len(images.digests) - rows_to_compute(encoder, images.digests)
-        named = min(images_to_name(len(images.classes)), int((images.labels < 0).sum()))
-        return [*super().looks_to_come(images), (encoder, named - cached)]
+        cached = len(samples.digests) - rows_to_compute(encoder, samples.digests)
+        named = min(images_to_name(len(samples.classes)), int((samples.labels < 0).sum()))
+        return [*super().looks_to_come(samples), (encoder, named - cached)]
 
     def fit(
-        self, images: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+        self, samples: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
     ) -> Fitted:
-        file = _named_lessons_file(self.text_teacher, images, outputs[FEATURES], splits, world)
+        file = _named_lessons_file(self.text_teacher, samples, outputs[FEATURES], splits, world)
         return Fitted(Lessons.load(file), file)
 
 
-def with_a_hold_out(images: SampleSet, splits: Splits, share: float | None) -> Splits:
+def with_a_hold_out(samples: SampleSet, splits: Splits, share: float | None) -> Splits:
     """With too few labels to measure on, all are trained on and unlabelled images are held out."""
-    given, labels = images.given_splits, images.labels
+    given, labels = samples.given_splits, samples.labels
     if (labels[given != "train"] >= 0).any() or not has_scarce_labels(labels):
         return splits
     rows = np.flatnonzero((splits.twins < 0) & ~np.isin(splits.groups, splits.groups[labels >= 0]))
@@ -138,11 +138,11 @@ def first_to_name(features: Any, splits: Splits, classes: int) -> list[int]:
 
 
 def _without_names(
-    unread: list[int], reason: str, images: SampleSet, features: Rows, splits: Splits, world: World
+    unread: list[int], reason: str, samples: SampleSet, features: Rows, splits: Splits, world: World
 ) -> Path:
     """Lessons from the user's labels alone, if every class has one."""
-    classes = len(images.classes)
-    problem = f"to the image-text model, {some_names([images.classes[at] for at in unread])}"
+    classes = len(samples.classes)
+    problem = f"to the image-text model, {some_names([samples.classes[at] for at in unread])}"
     if not count_classes(splits.targets[splits.train], classes).all():
         raise UserError(
             f"--classes: {problem} {reason}. Give --classes a file with a line for each class "

@@ -31,14 +31,14 @@ def student_for(run: Run, asked: Settings, listing: Listing) -> StudentChoice:
 def findings_of(
     asked: Settings,
     student: StudentChoice,
-    images: SampleSet,
+    samples: SampleSet,
     image_side: int,
     taught: Taught,
     world: World,
 ) -> Findings:
-    splits, probes = taught.splits, run_probes(asked, student, images, taught, world)
-    sizes = len(splits.train), len(images.classes)
-    learnt = share_learnt(asked, student, images, splits.train)
+    splits, probes = taught.splits, run_probes(asked, student, samples, taught, world)
+    sizes = len(splits.train), len(samples.classes)
+    learnt = share_learnt(asked, student, samples, splits.train)
     unlabelled, has_tags = splits.unlabelled_share, splits.tags is not None
     return Findings(image_side, *sizes, unlabelled, taught.lessons, probes, learnt, has_tags)
 
@@ -47,7 +47,7 @@ def decide(
     run: Run,
     asked: Settings,
     student: StudentChoice,
-    images: SampleSet,
+    samples: SampleSet,
     image_side: int,
     plan: TeacherPlan | None,
     taught: Taught,
@@ -57,10 +57,10 @@ def decide(
     if decision := stored_decision(run):
         write_config(run, asked, decision.recipe)  # The data may have moved.
         return decision.recipe
-    findings = findings_of(asked, student, images, image_side, taught, World(world.device))
+    findings = findings_of(asked, student, samples, image_side, taught, World(world.device))
     if lacks_a_recipe(run):
         return recipe_of_arm(run, findings)
     recipe = resolve(asked, findings, student, plan.choice if plan else None)
-    ancestry = images.parent.lineage if images.parent else None
-    claim(run, asked, recipe, fingerprints(images, plan), images.digests, taught.splits, ancestry)
+    ancestry = samples.parent.lineage if samples.parent else None
+    claim(run, asked, recipe, fingerprints(samples, plan), samples.digests, taught.splits, ancestry)
     return recipe

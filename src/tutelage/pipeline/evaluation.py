@@ -32,50 +32,50 @@ BY_CLASS = {
 """A model's lists of figures, and the key of each class's own."""
 
 
-def in_the_models_classes(images: SampleSet, classes: list[str]) -> np.ndarray:
+def in_the_models_classes(samples: SampleSet, classes: list[str]) -> np.ndarray:
     """Each image's label as a place in `classes`, or -1. Tags go into the same columns."""
-    if images.tags is not None:
-        return in_columns(images.tags, places_of(classes, images.classes))
-    return np.append(places_of(images.classes, classes), -1)[images.labels]
+    if samples.tags is not None:
+        return in_columns(samples.tags, places_of(classes, samples.classes))
+    return np.append(places_of(samples.classes, classes), -1)[samples.labels]
 
 
 class Tried(NamedTuple):
     """A model, and some images as it takes them."""
 
     model: ModelFile
-    images: SampleSet
+    samples: SampleSet
     truth: np.ndarray
     overlap: Overlap
 
 
 def evaluate_against(new: Tried, old: Tried) -> Against:
     """On all the labelled images. A class that a model lacks counts as its mistake."""
-    images, rows = new.images, np.flatnonzero(new.images.labels >= 0)
+    samples, rows = new.samples, np.flatnonzero(new.samples.labels >= 0)
     if len(old.truth) != len(new.truth):
         raise UserError("one of the two models cannot read some of these images")
-    labels = images.targets[rows]
+    labels = samples.targets[rows]
 
     def answers(model: ModelFile, own: SampleSet) -> np.ndarray:
         found = model.answers(own.views[model.side], rows).classes
-        return in_other_classes(found, model.classes, labels, images.classes)
+        return in_other_classes(found, model.classes, labels, samples.classes)
 
     is_seen = np.zeros(len(rows), bool)
     for marks in (new.overlap.is_seen, old.overlap.is_seen):
         is_seen |= False if marks is None else marks[rows]
-    paths, groups = [images.entries[row].path for row in rows], new.overlap.groups[rows]
+    paths, groups = [samples.entries[row].path for row in rows], new.overlap.groups[rows]
     return versus(
-        answers(*new[:2]), answers(*old[:2]), labels, images.classes, groups, paths, is_seen
+        answers(*new[:2]), answers(*old[:2]), labels, samples.classes, groups, paths, is_seen
     )
 
 
 def evaluate_images(tried: Tried, limits: Limits, frames: int) -> Evaluation:
     """Images of a class that the model lacks count as ones to refuse, as `images.others` do."""
-    model, images, truth, overlap = tried
-    strangers = _strangers(model, images, np.flatnonzero((truth < 0) & (images.labels >= 0)))
-    lacked = np.bincount(images.labels[(truth < 0) & (images.labels >= 0)])
-    unknown = {images.classes[at]: int(lacked[at]) for at in np.flatnonzero(lacked)}
+    model, samples, truth, overlap = tried
+    strangers = _strangers(model, samples, np.flatnonzero((truth < 0) & (samples.labels >= 0)))
+    lacked = np.bincount(samples.labels[(truth < 0) & (samples.labels >= 0)])
+    unknown = {samples.classes[at]: int(lacked[at]) for at in np.flatnonzero(lacked)}
     rows, names = np.flatnonzero(truth >= 0), model.classes
-    found, truth = model.answers(images.views[model.side], rows), truth[rows]
+    found, truth = model.answers(samples.views[model.side], rows), truth[rows]
     groups = overlap.groups[rows]
     figures = class_figures(found.classes, truth, groups, len(names))
     return _in_common(tried, rows, found, found.confidence, limits, frames, strangers) | {
@@ -93,21 +93,21 @@ def evaluate_images(tried: Tried, limits: Limits, frames: int) -> Evaluation:
 
 def evaluate_tags(tried: Tried, limits: Limits, frames: int) -> Evaluation:
     """Tags that the model lacks are left out, and their images count by their other tags."""
-    model, images, truth, overlap = tried
+    model, samples, truth, overlap = tried
     rows = np.arange(len(truth))
-    logits = model.logits(images.views[model.side], rows)
+    logits = model.logits(samples.views[model.side], rows)
     found, chances = (
         model.answers_to(Outputs(logits, np.zeros(len(rows)))),
         model.task.chances(logits),
     )
     figures = tag_figures(logits, found.classes, truth, overlap.groups)
     figures["thresholds"] = model.metadata["thresholds"]
-    sizes = count_classes(images.targets, len(images.classes))
-    lacked = np.flatnonzero(places_of(images.classes, model.classes) < 0)
+    sizes = count_classes(samples.targets, len(samples.classes))
+    lacked = np.flatnonzero(places_of(samples.classes, model.classes) < 0)
     # The many tags that are rightly far from likely would hide any error.
     at_stake = (chances > 0.1) | ~(chances > 0.1).any()
     sureness = (np.abs(chances - truth) * (found.classes != truth)).max(1)
-    strangers = _strangers(model, images, rows[:0])
+    strangers = _strangers(model, samples, rows[:0])
     return _in_common(tried, rows, found, sureness, limits, frames, strangers) | {
         "mean_recall": figures["mean_recall"],
         "macro_f1": figures["macro_f1"],
@@ -116,7 +116,7 @@ def evaluate_tags(tried: Tried, limits: Limits, frames: int) -> Evaluation:
         "calibration_error": calibration_error(chances[at_stake], truth[at_stake]),
         "classes": _by_class(model.classes, truth, figures),
         "confusions": [],
-        "unknown_classes": {images.classes[at]: int(sizes[at]) for at in lacked},
+        "unknown_classes": {samples.classes[at]: int(sizes[at]) for at in lacked},
     }
 
 
@@ -136,9 +136,9 @@ def _in_common(
     strangers: Answers | None,
 ) -> Any:
     """The figures that go by whole answers. The mistakes with the most `sureness` are listed."""
-    model, images, truth, overlap = tried
+    model, samples, truth, overlap = tried
     truth, groups = truth[rows], overlap.groups[rows]
-    is_right, paths = are_right(found.classes, truth), [images.entries[row].path for row in rows]
+    is_right, paths = are_right(found.classes, truth), [samples.entries[row].path for row in rows]
     seen = np.zeros(len(rows), bool) if overlap.is_seen is None else overlap.is_seen[rows]
     is_mixed, wrong = 0 < seen.sum() < len(seen), np.flatnonzero(~is_right)
     return {
@@ -148,7 +148,7 @@ def _in_common(
         "mistakes": [
             {
                 "path": paths[at],
-                **({"text": images.entries[rows[at]].text} if model.is_text else {}),
+                **({"text": samples.entries[rows[at]].text} if model.is_text else {}),
                 "label": label_text(truth[at], model.classes),
                 "answer": label_text(found.classes[at], model.classes),
                 "confidence": float(sureness[at]),
@@ -161,14 +161,14 @@ def _in_common(
         "unseen_accuracy": float(is_right[~seen].mean()) if is_mixed else None,
         "unseen_interval": share_interval(is_right[~seen], groups[~seen]) if is_mixed else None,
         "declining": declining_figures(model, limits, found, truth, groups, strangers),
-        "frames": frame_figures(model, images, rows, truth, found.classes, frames)
+        "frames": frame_figures(model, samples, rows, truth, found.classes, frames)
         if frames and not model.is_text
         else None,
     }
 
 
-def _strangers(model: ModelFile, images: SampleSet, rows: np.ndarray) -> Answers | None:
-    sources = [(images.views, rows)] if len(rows) else []
-    sources += [(images.others.views, images.others.rows)] if images.others else []
+def _strangers(model: ModelFile, samples: SampleSet, rows: np.ndarray) -> Answers | None:
+    sources = [(samples.views, rows)] if len(rows) else []
+    sources += [(samples.others.views, samples.others.rows)] if samples.others else []
     parts = [model.answers(views[model.side], some) for views, some in sources]
     return Answers(*map(np.concatenate, zip(*parts, strict=True))) if parts else None

@@ -63,30 +63,30 @@ def run_experiment(
     looked = shared.model_copy(
         update={} if may_glance else {"glance_size": shared.glance_size or 0}
     )
-    images, plan = load(Request(looked, module), listing, scorers, students, teacher, world)
-    if held_out not in (None, "val", *{"test"}.intersection(images.given_splits)):
+    samples, plan = load(Request(looked, module), listing, scorers, students, teacher, world)
+    if held_out not in (None, "val", *{"test"}.intersection(samples.given_splits)):
         raise UserError(f"--held-out {held_out}: the data has no such split")
     for store in stores.values():
-        images = resume.as_the_run_read_them(store, images, plan, world)
-    earlier = [resume.earlier_splits(store, images, plan, folder) for store in stores.values()]
+        samples = resume.as_the_run_read_them(store, samples, plan, world)
+    earlier = [resume.earlier_splits(store, samples, plan, folder) for store in stores.values()]
     loading, splits = time.perf_counter() - began, next(filter(None, earlier), None)
 
-    taught = teach_samples(shared, images, plan, scorers, students, splits, world)
+    taught = teach_samples(shared, samples, plan, scorers, students, splits, world)
     split = held_out or taught.splits.held_out_name
     watched, uncached = _watched(taught.splits, split), taught.seconds
     if plan and taught.fitted:  # A teacher whose outputs were in the cache must not look free.
-        uncached = max(uncached, seconds_of_passes(plan, images, taught.fitted, world.device))
+        uncached = max(uncached, seconds_of_passes(plan, samples, taught.fitted, world.device))
     seconds = longest_seconds(folder, {"load": loading, "teacher": uncached})
 
     def run_arms(some: Mapping[str, Settings]) -> list[Trial]:
         trials = []
         for name, asked in some.items():
             store = store_of(folder, name)
-            resume.earlier_splits(store, images, plan, folder)
+            resume.earlier_splits(store, samples, plan, folder)
             recipe = decide(
-                store, asked, student_of(store, asked), images, side, plan, taught, world
+                store, asked, student_of(store, asked), samples, side, plan, taught, world
             )
-            job = make_job(recipe, images, taught, watched)
+            job = make_job(recipe, samples, taught, watched)
             trials += trials_of(name, job, store, experiment.seeds)
         run_trials(trials, split, world, workers)
         return trials
@@ -99,7 +99,7 @@ def run_experiment(
         "format": FORMAT,
         "held_out": split,
         "measure": trials[0].job.measure,
-        "counts": count_uses(images, taught.splits, taught.lessons),
+        "counts": count_uses(samples, taught.splits, taught.lessons),
         "measured": len(watched[split]),
         "measured_suspects": count_suspects(taught.lessons, watched[split]),
         "seeds": experiment.seeds,

@@ -36,26 +36,26 @@ from tutelage.training.loop import Record
 
 
 def ship_student(
-    run: Run, student: Student, job: TrainingJob, images: SampleSet, taught: Taught, world: World
+    run: Run, student: Student, job: TrainingJob, samples: SampleSet, taught: Taught, world: World
 ) -> Judged:
     """Write the model and the report's pictures. Return its answers on the held-out images."""
     say("Exporting")
     splits, recipe = taught.splits, job.recipe
     if recipe.multi_label:
-        thresholds = calibrate_tags(student, recipe.image_side, images, taught, world.device)
-        save_weights(run, student, recipe, images.classes, thresholds=thresholds)
-        _export(run, images, splits, lambda _: None)
-        found = judge_tags(model := ModelFile(run.onnx), images, taught)
+        thresholds = calibrate_tags(student, recipe.image_side, samples, taught, world.device)
+        save_weights(run, student, recipe, samples.classes, thresholds=thresholds)
+        _export(run, samples, splits, lambda _: None)
+        found = judge_tags(model := ModelFile(run.onnx), samples, taught)
     else:
-        judge = Judge(splits, job.classes, taught.lessons, images.trusted)
-        scale = save_student(run, student, job, images.classes, judge, world.device)
-        _export(run, images, splits, partial(threshold_for, judge, job.pixels, scale))
+        judge = Judge(splits, job.classes, taught.lessons, samples.trusted)
+        scale = save_student(run, student, job, samples.classes, judge, world.device)
+        _export(run, samples, splits, partial(threshold_for, judge, job.pixels, scale))
         model = ModelFile(run.onnx)
         found = judge(splits.held_out, partial(model.logits, job.pixels), scale)
     difficulty = taught.difficulty[recipe.scorer]
     write_json(
         run.gallery_file,
-        make_gallery(images, model, splits, taught.lessons, difficulty, found),
+        make_gallery(samples, model, splits, taught.lessons, difficulty, found),
     )
     return found
 
@@ -65,7 +65,7 @@ def summarise(
     student: Student,
     job: TrainingJob,
     record: Record,
-    images: SampleSet,
+    samples: SampleSet,
     plan: TeacherPlan | None,
     taught: Taught,
     found: Judged,
@@ -86,10 +86,10 @@ def summarise(
         teacher.update(measure.teacher_cost(plan.teacher))
     summary: Summary = {
         "format": FORMAT,
-        "classes": images.classes,
-        "counts": count_uses(images, splits, taught.lessons),
+        "classes": samples.classes,
+        "counts": count_uses(samples, splits, taught.lessons),
         "held_out": splits.held_out_name,
-        "modality": "text" if images.is_text else "image",
+        "modality": "text" if samples.is_text else "image",
         "multi_label": recipe.multi_label,
         "measured": len(held_out),
         "held_out_groups": len(np.unique(splits.groups[held_out])),
@@ -98,7 +98,7 @@ def summarise(
         if found.disputed is None
         else int((found.disputed != found.truth.given).sum()),
         "measured_on_copies": [
-            images.classes[at] for at in np.flatnonzero((given > 0) & (unseen == 0))
+            samples.classes[at] for at in np.flatnonzero((given > 0) & (unseen == 0))
         ],
         "teacher": teacher,
         "student": {
@@ -119,32 +119,32 @@ def summarise(
             "held_out": count_classes(found.labels, job.classes).tolist(),
         },
         "confusions": [],
-        "skipped": images.skipped,
-        "duplicates": paths_of_pairs(images, splits.twins),
-        "copies": paths_of_pairs(images, splits.seen_as),
-        "conflicts": {images.entries[row].path: names for row, names in images.conflicts.items()},
-        "deep_range": images.decoding.deep_range,
+        "skipped": samples.skipped,
+        "duplicates": paths_of_pairs(samples, splits.twins),
+        "copies": paths_of_pairs(samples, splits.seen_as),
+        "conflicts": {samples.entries[row].path: names for row, names in samples.conflicts.items()},
+        "deep_range": samples.decoding.deep_range,
     }
-    if not images.is_text:
-        summary["frames"] = frame_figures(model, images, held_out, found.labels, found.answers)
+    if not samples.is_text:
+        summary["frames"] = frame_figures(model, samples, held_out, found.labels, found.answers)
     if recipe.multi_label:
         summary["missing_held_out_tags"] = found.truth.missing
     else:
         summary["confidence"] = measure.confidence_figures(model, splits, found)
-        summary["declining"] = measure.guard_figures(model, splits, found, images.others)
+        summary["declining"] = measure.guard_figures(model, splits, found, samples.others)
         summary["confusions"] = confusions_of(found.answers, found.labels)
-    is_model_labelled = (images.labels[held_out] < 0).any()
+    is_model_labelled = (samples.labels[held_out] < 0).any()
     return as_agreement(summary) if is_model_labelled else summary
 
 
-def against_parent(parent: Run, images: SampleSet, splits: Splits, found: Judged) -> Against:
+def against_parent(parent: Run, samples: SampleSet, splits: Splits, found: Judged) -> Against:
     """On the held-out images, which no ancestor was trained on, by the labels as given."""
     old, rows, labels = ModelFile(parent.onnx), splits.held_out, found.truth.given
-    theirs = old.answers(images.views[old.side], rows).classes
-    theirs = in_other_classes(theirs, old.classes, labels, images.classes)
-    short = short_names(images.listed)
-    names, none = [short[images.entries[row].path] for row in rows], np.zeros(len(rows), bool)
-    return versus(found.answers, theirs, labels, images.classes, splits.groups[rows], names, none)
+    theirs = old.answers(samples.views[old.side], rows).classes
+    theirs = in_other_classes(theirs, old.classes, labels, samples.classes)
+    short = short_names(samples.listed)
+    names, none = [short[samples.entries[row].path] for row in rows], np.zeros(len(rows), bool)
+    return versus(found.answers, theirs, labels, samples.classes, splits.groups[rows], names, none)
 
 
 def close_run(run: Run, summary: Summary) -> None:
@@ -154,14 +154,14 @@ def close_run(run: Run, summary: Summary) -> None:
     run.checkpoint.unlink()
 
 
-def keep_finished(run: Run, images: SampleSet, splits: Splits | None, used: Corrections) -> None:
+def keep_finished(run: Run, samples: SampleSet, splits: Splits | None, used: Corrections) -> None:
     """Make again what was deleted from a finished run, and point out newer corrections in it."""
     say(f"{run.path} already holds this run.")
     if splits and not run.onnx.exists():
         say(f"Exporting {run.onnx} again")
         summary = run.summary
         least = summary["confidence"]["recommended"] if "confidence" in summary else None
-        _export(run, images, splits, lambda _: least)
+        _export(run, samples, splits, lambda _: least)
     if not run.report.exists() and run.gallery_file.exists():
         write_report(run)
     if newer := beyond(decisions_of(run), used):
@@ -172,7 +172,7 @@ def keep_finished(run: Run, images: SampleSet, splits: Splits | None, used: Corr
 
 
 def _export(
-    run: Run, images: SampleSet, splits: Splits, recommend: Callable[[ModelFile], float | None]
+    run: Run, samples: SampleSet, splits: Splits, recommend: Callable[[ModelFile], float | None]
 ) -> None:
-    facts = facts_of(run, images.classes, images.decoding)
-    write_model(run, facts, images.views[facts.side], splits, recommend)
+    facts = facts_of(run, samples.classes, samples.decoding)
+    write_model(run, facts, samples.views[facts.side], splits, recommend)

@@ -44,36 +44,36 @@ def _numbers(label: np.ndarray) -> int | list[int]:
 
 
 def make_gallery(
-    images: SampleSet,
+    samples: SampleSet,
     model: ModelFile,
     splits: Splits,
     lessons: Lessons | None,
     difficulty: np.ndarray,
     found: Judged,
 ) -> Gallery:
-    labels, short, pixels = splits.labels, short_names(images.listed), images.views[model.side]
-    names = [short[entry.path] for entry in images.entries]
+    labels, short, pixels = splits.labels, short_names(samples.listed), samples.views[model.side]
+    names = [short[entry.path] for entry in samples.entries]
     per_end = max(
-        1, min(2 if images.is_text else MOST_PER_END, MOST_EXAMPLES // (2 * len(images.classes)))
+        1, min(2 if samples.is_text else MOST_PER_END, MOST_EXAMPLES // (2 * len(samples.classes)))
     )
-    usual_side = THUMBNAIL_SIDE if len(images.classes) <= 100 else THUMBNAIL_SIDE // 2
+    usual_side = THUMBNAIL_SIDE if len(samples.classes) <= 100 else THUMBNAIL_SIDE // 2
 
     def card(row: int) -> Card:
-        if (text := images.entries[row].text) is not None:
+        if (text := samples.entries[row].text) is not None:
             return {"name": names[row], "words": [(text[:MOST_CHARACTERS], 0.0)]}
         return {"name": names[row], "webp": thumbnail(pixels[np.array([row])][0], usual_side)}
 
     def whole(row: int, side: int) -> Card:
         """In its true shape, unless its file went away while the student trained."""
-        if images.is_text:
+        if samples.is_text:
             return card(row)
         try:
-            image = load_image(images.entries[row].file, side, images.decoding)
+            image = load_image(samples.entries[row].file, side, samples.decoding)
         except UnreadableImage:
             return card(row)
         return {"name": names[row], "webp": picture(image, side)}
 
-    has_a_class = (labels >= 0) & (labels < len(images.classes))
+    has_a_class = (labels >= 0) & (labels < len(samples.classes))
     scored = splits.train[(has_a_class & ~np.isnan(difficulty))[splits.train]]
     ranked = scored[np.lexsort((difficulty[scored], labels[scored]))]
     by_class = np.split(ranked, np.flatnonzero(np.diff(labels[ranked])) + 1)
@@ -122,7 +122,7 @@ def make_gallery(
                 one["given"] = int(found.truth.given[at])
             if lessons and is_suspect[at]:
                 one["suggested"] = _numbers(lessons.suggested[row].numpy())
-            if heated and (text := images.entries[row].text) is not None:
+            if heated and (text := samples.entries[row].text) is not None:
                 one["words"] = word_heat(model, text[:MOST_CHARACTERS], one.get("tag"))
             elif len(cards) < heated:
                 heat = heat_of(model, pixels[np.array([row])][0], one.get("tag"))
@@ -140,10 +140,10 @@ def make_gallery(
         "refused": answered(found.unfamiliarity > limit, found.unfamiliarity)
         if (limit := model.unfamiliar_above)
         else [],
-        "skipped": [(short[path], why) for path, why in images.skipped.items()][:MOST_FILES],
+        "skipped": [(short[path], why) for path, why in samples.skipped.items()][:MOST_FILES],
         "duplicates": pairs(splits.twins),
         "copies": pairs(splits.seen_as),
-        "conflicts": [(names[row], ", ".join(own)) for row, own in images.conflicts.items()][
+        "conflicts": [(names[row], ", ".join(own)) for row, own in samples.conflicts.items()][
             :MOST_FILES
         ],
     }

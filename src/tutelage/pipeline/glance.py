@@ -55,40 +55,42 @@ class GlanceFirst(TeacherPlan):
         """A teacher that may get no look is made ready only when it gets one."""
         return self if self.most_looks == 0 else super().sped_up(device)
 
-    def looks_to_come(self, images: SampleSet) -> list[tuple[ImageTeacher, int]]:
-        [(_, unseen)] = glances = super().looks_to_come(images)
-        unlabelled = float((images.labels < 0).mean())
+    def looks_to_come(self, samples: SampleSet) -> list[tuple[ImageTeacher, int]]:
+        [(_, unseen)] = glances = super().looks_to_come(samples)
+        unlabelled = float((samples.labels < 0).mean())
         looks = count_close_looks(self._most_of(unseen), unseen, 0.4, unlabelled)
         return [*glances, (self.teacher, looks)]
 
     def fit(
-        self, images: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+        self, samples: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
     ) -> Fitted:
-        file = glanced_lessons_file(outputs, splits, len(images.classes), world, images.trusted)
+        file = glanced_lessons_file(outputs, splits, len(samples.classes), world, samples.trusted)
         glanced, train = Lessons.load(file), splits.train
-        seen, lead = self._choose_rows(glanced, images, splits, world)
+        seen, lead = self._choose_rows(glanced, samples, splits, world)
         if not len(seen):
             say("The labels are reviewed by the untrained student alone, to save time.")
             return self._announced(Fitted(glanced, file, close_looks=0))
         say(f"The teacher looks at {len(seen):,} of the {len(splits.labels):,} images")
         filled = {
             name: FilledIn(glanced.features, seen, rows, train, file.name.encode())
-            for name, rows in look(sped_up(self.teacher, world.device), images, world, seen).items()
+            for name, rows in look(
+                sped_up(self.teacher, world.device), samples, world, seen
+            ).items()
         }
-        fitted = self._fit_heads(images, filled, splits, world, file)
+        fitted = self._fit_heads(samples, filled, splits, world, file)
         return self._announced(fitted._replace(close_looks=len(seen), lead=lead))
 
     def _most_of(self, images: int) -> int:
         return images if self.most_looks is None else self.most_looks
 
     def _choose_rows(
-        self, glanced: Lessons, images: SampleSet, splits: Splits, world: World
+        self, glanced: Lessons, samples: SampleSet, splits: Splits, world: World
     ) -> tuple[np.ndarray, Lead | None]:
         """The rows for the teacher to look at, and its lead on the random ones among them."""
         train, labels, most = splits.train, splits.labels, self._most_of(len(splits.train))
-        size = images_to_sample(most, len(images.classes))
+        size = images_to_sample(most, len(samples.classes))
         sample = from_every_class(train[labels[train] >= 0], labels, size) if size else train[:0]
-        lead = self._lead(glanced, sample, images, splits, world) if size else None
+        lead = self._lead(glanced, sample, samples, splits, world) if size else None
         trust = 1 if self.most_looks is None else trust_by_lead(lead)
         need = need_of_teacher(glanced, splits.unlabelled_share)
         count = count_close_looks(most, len(train), trust, need)
@@ -96,13 +98,13 @@ class GlanceFirst(TeacherPlan):
         return np.union1d(sample, worth_a_close_look(glanced, train, count)), lead
 
     def _lead(
-        self, glanced: Lessons, sample: np.ndarray, images: SampleSet, splits: Splits, world: World
+        self, glanced: Lessons, sample: np.ndarray, samples: SampleSet, splits: Splits, world: World
     ) -> Lead | None:
-        seen = look(self.teacher, images, world, sample)[FEATURES]
+        seen = look(self.teacher, samples, world, sample)[FEATURES]
         features = standardised(seen, np.arange(len(sample))), glanced.features[sample]
         labels, groups = splits.targets[sample], splits.groups[sample]
         return world.agree(
-            world.is_first and measure_lead(*features, labels, groups, len(images.classes))
+            world.is_first and measure_lead(*features, labels, groups, len(samples.classes))
         )
 
 

@@ -56,7 +56,7 @@ class Listing:
 
 
 class Loaded(NamedTuple):
-    images: SampleSet
+    samples: SampleSet
     plan: TeacherPlan | None
     """None for a run with no teacher."""
 
@@ -109,28 +109,28 @@ def load(
     sides += [old.side] if old else []
     # At another scale, the earlier run's images would not be known again.
     decoding = old.decoding if old and old.decoding.deep_range else None
-    images = load_samples(
+    samples = load_samples(
         listing.entries, sides, world, decoding, listing.descriptions, listing.multi_label
     )
-    if images.tags is not None and asked.balance:
+    if samples.tags is not None and asked.balance:
         raise UserError("--balance is for one label an image; each tag gets its own threshold")
     if parent:
-        images = with_parent(images, parent)
+        samples = with_parent(samples, parent)
     if asked.others and students:
         own = [student.side for student in students]
         others = load_others(
-            asked.others, own, images.decoding, images.labelled_digests, world, images.is_text
+            asked.others, own, samples.decoding, samples.labelled_digests, world, samples.is_text
         )
-        images = replace(images, others=others)
+        samples = replace(samples, others=others)
     if not isinstance(plan, Naming):
-        require_usable(images, split_by_copies(images, asked.val_share), bool(students))
+        require_usable(samples, split_by_copies(samples, asked.val_share), bool(students))
     if plan and glancer:
         most = most_close_looks(asked, plan.teacher.side, world.device.type == "cpu")
-        frozen = frozen_student(glancer, images, world.device)
+        frozen = frozen_student(glancer, samples, world.device)
         plan = GlanceFirst(plan.name, plan.teacher, glancer, frozen, most)
     if plan:
         plan = plan.sped_up(world.device)
-    return Loaded(images, plan)
+    return Loaded(samples, plan)
 
 
 def _plan_teachers(

@@ -31,26 +31,26 @@ class Overlap(NamedTuple):
 
 
 def find_overlap(
-    images: SampleSet, labels: np.ndarray, model: ModelFile, run: Run | None
+    samples: SampleSet, labels: np.ndarray, model: ModelFile, run: Run | None
 ) -> Overlap:
     """The run's own images are taken as the run took them, so that both give one interval."""
     stored, targets = run and splits_of(run, model), labels
     labels = strata_of(targets)
     if not (run and stored):
-        return Overlap(_own_groups(images), None)
+        return Overlap(_own_groups(samples), None)
     digests, splits = stored
-    rows = rows_among(images.digests, digests)
+    rows = rows_among(samples.digests, digests)
     trained = read_ancestry(run).train | {digests[row] for row in splits.train}
     is_new = rows < 0
     is_seen = (
-        np.array([it in trained for it in images.digests]) | (splits.seen_as[rows] >= 0) & ~is_new
+        np.array([it in trained for it in samples.digests]) | (splits.seen_as[rows] >= 0) & ~is_new
     )
     pairs = [pairs_within(np.where(is_new, -1 - np.arange(len(rows)), splits.groups[rows]))]
     if is_new.any():
-        found = pairs_within(_own_groups(images))
+        found = pairs_within(_own_groups(samples))
         pairs.append(found[is_new[found].any(1)])
-        is_seen[is_new] |= _have_copies(images, labels, np.flatnonzero(is_new), run, model, stored)
-    counted = sorted(it for it in zip(images.digests, labels.tolist(), strict=True) if it[1] >= 0)
+        is_seen[is_new] |= _have_copies(samples, labels, np.flatnonzero(is_new), run, model, stored)
+    counted = sorted(it for it in zip(samples.digests, labels.tolist(), strict=True) if it[1] >= 0)
     is_the_hold_out = targets.ndim == 1 and any(
         counted == sorted((digests[row], int(splits.labels[row])) for row in own)
         for own in (splits.held_out, splits.held_out_with_copies)
@@ -58,13 +58,13 @@ def find_overlap(
     return Overlap(connected(len(rows), np.concatenate(pairs)), is_seen, is_the_hold_out)
 
 
-def _own_groups(images: SampleSet) -> np.ndarray:
+def _own_groups(samples: SampleSet) -> np.ndarray:
     """As if all were in one split."""
-    images = replace(images, entries=[replace(entry, split="train") for entry in images.entries])
-    rows = np.arange(len(images.labels))
-    distinct = np.isin(rows, first_of_each(rows, copy_groups(images.digests)))
-    levels = group_samples(images, None).levels
-    return loosened(levels, images.labels, images.given_splits, distinct)
+    samples = replace(samples, entries=[replace(entry, split="train") for entry in samples.entries])
+    rows = np.arange(len(samples.labels))
+    distinct = np.isin(rows, first_of_each(rows, copy_groups(samples.digests)))
+    levels = group_samples(samples, None).levels
+    return loosened(levels, samples.labels, samples.given_splits, distinct)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class _SideBySide:
 
 
 def _have_copies(
-    images: SampleSet,
+    samples: SampleSet,
     labels: np.ndarray,
     new: np.ndarray,
     run: Run,
@@ -101,11 +101,11 @@ def _have_copies(
         say(f"{lost:,} training images are gone, so only identical copies of those are noticed.")
     both = np.append(splits.labels[splits.train][rows >= 0], labels[new])
     pixels = _SideBySide(
-        (theirs.views[model.side], images.views[model.side]), (rows[rows >= 0], new)
+        (theirs.views[model.side], samples.views[model.side]), (rows[rows >= 0], new)
     )
     every = np.arange(len(both))
     train, asked = np.split(every, [len(both) - len(new)])
-    if images.is_text:
+    if samples.is_text:
         pairs = near_copy_pairs(pixels[every])
     else:
         pairs = find_near_copies(pixels, every, every, both, new=asked).copies

@@ -19,7 +19,7 @@ from tutelage.samples.sample_set import Parent, SampleSet
 from tutelage.settings.settings import Settings
 
 
-def with_parent(images: SampleSet, run: Run) -> SampleSet:
+def with_parent(samples: SampleSet, run: Run) -> SampleSet:
     """The images in the splits that they were in. An ancestor's training images are never held
     out, and otherwise a held-out split that the data gives has the last word."""
     if not (stored := splits_of(run, open_model(run)[0])):
@@ -28,15 +28,17 @@ def with_parent(images: SampleSet, run: Run) -> SampleSet:
             f"Train anew, with --corrections {run.path}"
         )
     lineage = read_ancestry(run).and_then(*stored, _trained_paths(run))
-    uses = lineage.uses(images.digests, [entry.path for entry in images.entries])
-    given = images.given_splits
+    uses = lineage.uses(samples.digests, [entry.path for entry in samples.entries])
+    given = samples.given_splits
     names = np.where((uses == "train") | ((uses == "test") & (given == "train")), uses, given)
     if count := int(((names == "train") & (given != "train")).sum()):
         say(f"{count:,} held-out images were trained on before, and so stay in training.")
-    entries = [replace(it, split=str(name)) for it, name in zip(images.entries, names, strict=True)]
+    entries = [
+        replace(it, split=str(name)) for it, name in zip(samples.entries, names, strict=True)
+    ]
     say(f"From {run.path}: {(uses == '').sum():,} of the {len(uses):,} images are new")
     parent = Parent(uses, lineage, digest(run.weights.read_bytes()))
-    return replace(images, entries=entries, parent=parent)
+    return replace(samples, entries=entries, parent=parent)
 
 
 def _trained_paths(run: Run) -> list[str]:
@@ -48,13 +50,13 @@ def _trained_paths(run: Run) -> list[str]:
 
 
 def share_learnt(
-    asked: Settings, student: StudentChoice, images: SampleSet, train: np.ndarray
+    asked: Settings, student: StudentChoice, samples: SampleSet, train: np.ndarray
 ) -> float:
     """Of the training images, by the parent's student, if this one can start from it."""
-    if not (asked.from_run and images.parent) or images.is_text:
+    if not (asked.from_run and samples.parent) or samples.is_text:
         return 0.0
     if networks_of(Run(Path(asked.from_run)).settings)[0][:2] == student[:2]:
-        return float((images.parent.uses[train] == "train").mean())
+        return float((samples.parent.uses[train] == "train").mean())
     if asked.warm_start:
         raise UserError(f"--warm-start needs the student and the image size of {asked.from_run}")
     return 0.0

@@ -93,9 +93,9 @@ class Bench:
 
 
 def run_probes(
-    asked: Settings, student: StudentChoice, images: SampleSet, taught: Taught, world: World
+    asked: Settings, student: StudentChoice, samples: SampleSet, taught: Taught, world: World
 ) -> Probes:
-    if images.is_text:
+    if samples.is_text:
         return Probes(student_is_weaker=True)
     splits, lessons, fitted = taught.splits, taught.lessons, taught.fitted
     # With tags, the trials go by each image's rarest one.
@@ -105,35 +105,35 @@ def run_probes(
     lost: dict[str, int | None] = {}
     # A user's other curricula are controls, and a student from scratch has nothing to probe.
     may_probe = student.is_pretrained and asked.curriculum == "auto"
-    if may_probe and (bench := _bench(student, images, train, labels, splits.groups, world)):
+    if may_probe and (bench := _bench(student, samples, train, labels, splits.groups, world)):
         found, lost = _on_the_bench(found, bench, changes, asked, taught, labels[train])
     # Another shot of the same thing is a neighbour that any change loses, in any class.
-    things, pixels = first_of_each(train, splits.groups), images.views[student.side]
+    things, pixels = first_of_each(train, splits.groups), samples.views[student.side]
     for name in _in_use(changes, found.steadiness):
         if lost.get(name) is None:
             lost[name] = class_lost_by(pixels, things, labels, REORIENTATIONS[name])
     confusing = {
-        name: [*images.classes, "no tag"][at] for name, at in lost.items() if at is not None
+        name: [*samples.classes, "no tag"][at] for name, at in lost.items() if at is not None
     }
     return replace(found, confusing=confusing)
 
 
 def _bench(
     student: StudentChoice,
-    images: SampleSet,
+    samples: SampleSet,
     train: np.ndarray,
     labels: np.ndarray,
     groups: np.ndarray,
     world: World,
 ) -> Bench | None:
     """None if no class is large enough to hold out."""
-    classes = len(images.classes) + (images.tags is not None)
+    classes = len(samples.classes) + (samples.tags is not None)
     each = _copies_per_class(classes)
     rows = np.union1d(from_every_class(train, labels, IMAGES), _evenly(train, labels, each))
     if ((folds := assign_folds(labels[rows], groups[rows])) < 0).all():
         return None
-    network, pixels = frozen_student(student, images, world.device), images.views[student.side]
-    outputs = [found[:] for found in look(network, images, world, rows).values()]
+    network, pixels = frozen_student(student, samples, world.device), samples.views[student.side]
+    outputs = [found[:] for found in look(network, samples, world, rows).values()]
     return Bench(network, pixels, rows, labels[rows], folds, outputs, classes, world.device)
 
 

@@ -25,13 +25,13 @@ from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.settings import Settings
 
 
-def fingerprints(images: SampleSet, plan: TeacherPlan | None) -> dict[str, str]:
+def fingerprints(samples: SampleSet, plan: TeacherPlan | None) -> dict[str, str]:
     return {
-        IMAGES: images.fingerprint.hex(),
+        IMAGES: samples.fingerprint.hex(),
         TEACHER: plan.teacher.identity.hex() if plan else "none",
         NAMING: plan.naming.hex() if isinstance(plan, Naming) else "none",
-        OTHERS: images.others.fingerprint.hex() if images.others else "none",
-        PARENT: images.parent.weights.hex() if images.parent else "none",
+        OTHERS: samples.others.fingerprint.hex() if samples.others else "none",
+        PARENT: samples.parent.weights.hex() if samples.parent else "none",
     }
 
 
@@ -48,24 +48,24 @@ def with_earlier_task(asked: Settings, *runs: Run) -> Settings:
 
 
 def as_the_run_read_them(
-    run: Run, images: SampleSet, plan: TeacherPlan | None, world: World
+    run: Run, samples: SampleSet, plan: TeacherPlan | None, world: World
 ) -> SampleSet:
     # A text teacher's descriptions are in today's order.
-    return as_first_read(run, images, run.is_finished or not isinstance(plan, Naming), world)
+    return as_first_read(run, samples, run.is_finished or not isinstance(plan, Naming), world)
 
 
 def earlier_splits(
-    run: Run, images: SampleSet, plan: TeacherPlan | None, out: Path
+    run: Run, samples: SampleSet, plan: TeacherPlan | None, out: Path
 ) -> Splits | None:
     """Those of the work in `run`, if it holds any."""
     if not run.config.exists():
         return None
-    now = fingerprints(images, plan)
+    now = fingerprints(samples, plan)
     if stored := stored_splits(run):
         splits = stored[1]
     else:
-        splits, now[IMAGES] = recovered_splits(run, images)
-        splits = replace(splits, labels=images.labels)
+        splits, now[IMAGES] = recovered_splits(run, samples)
+        splits = replace(splits, labels=samples.labels)
     require_same_inputs(run, now, out)
     return splits
 

@@ -27,7 +27,7 @@ PICTURE_SIDE, THUMBNAIL_SIDE = 400, 80
 
 def write_review(
     file: Path,
-    images: SampleSet,
+    samples: SampleSet,
     corrections: Corrections,
     splits: Splits,
     lessons: Lessons | None,
@@ -36,9 +36,9 @@ def write_review(
     """The scores file and, if there was a teacher, the page beside it."""
     write_scores(
         file,
-        images.entries,
-        images.contents,
-        images.classes,
+        samples.entries,
+        samples.contents,
+        samples.classes,
         splits,
         difficulty,
         lessons,
@@ -46,64 +46,64 @@ def write_review(
     )
     if not lessons:
         return
-    row_of = {content.hex(): row for row, content in enumerate(images.contents)}
+    row_of = {content.hex(): row for row, content in enumerate(samples.contents)}
 
     def draw(content: str, is_large: bool) -> str:
         row = row_of[content]
-        if images.is_text:
+        if samples.is_text:
             return ""
         if not is_large:
-            return thumbnail(images.views[min(images.views)][np.array([row])][0], THUMBNAIL_SIDE)
-        whole = load_image(images.entries[row].file, PICTURE_SIDE, images.decoding)
+            return thumbnail(samples.views[min(samples.views)][np.array([row])][0], THUMBNAIL_SIDE)
+        whole = load_image(samples.entries[row].file, PICTURE_SIDE, samples.decoding)
         return picture(whole, PICTURE_SIDE)
 
-    run, hints = Run(file.parent), _hints(images, splits, lessons)
-    review = make_review(_rows(images, splits, lessons), hints, corrections)
+    run, hints = Run(file.parent), _hints(samples, splits, lessons)
+    review = make_review(_rows(samples, splits, lessons), hints, corrections)
     is_a_runs = file == run.scores and run.config.exists()
     write_review_page(
         run.review, review, hints, draw, command_for("review", run.path if is_a_runs else file)
     )
 
 
-def _rows(images: SampleSet, splits: Splits, lessons: Lessons) -> list[Row]:
-    short, suggested = short_names(images.listed), lessons.suggested.numpy()
+def _rows(samples: SampleSet, splits: Splits, lessons: Lessons) -> list[Row]:
+    short, suggested = short_names(samples.listed), lessons.suggested.numpy()
     columns = (it.tolist() for it in (lessons.suspicion, lessons.suspect, lessons.difficulty))
     return [
         Row(
-            images.contents[row].hex(),
+            samples.contents[row].hex(),
             short[entry.path],
             str(splits.names[row]),
             entry.label,
             ""
             if lessons.near_chance and not entry.label
-            else label_text(suggested[row], images.classes),
+            else label_text(suggested[row], samples.classes),
             doubt,
             is_suspect,
             difficulty,
             entry.text,
         )
         for row, (entry, doubt, is_suspect, difficulty) in enumerate(
-            zip(images.entries, *columns, strict=True)
+            zip(samples.entries, *columns, strict=True)
         )
     ]
 
 
-def _hints(images: SampleSet, splits: Splits, lessons: Lessons) -> Hints:
-    train, is_known = splits.train, images.labels[splits.train] >= 0
+def _hints(samples: SampleSet, splits: Splits, lessons: Lessons) -> Hints:
+    train, is_known = splits.train, samples.labels[splits.train] >= 0
     typical = worth_labelling(
         lessons.features, train[~is_known], train[is_known], MOST_QUESTIONS["Unlabelled"]
     )
-    kinds = np.unique(images.targets, axis=0, return_inverse=True)[1].reshape(-1)
-    kinds[images.labels < 0] = -1
+    kinds = np.unique(samples.targets, axis=0, return_inverse=True)[1].reshape(-1)
+    kinds[samples.labels < 0] = -1
     return {
-        "multi_label": images.tags is not None,
+        "multi_label": samples.tags is not None,
         "measured": splits.held_out_name,
-        "worth_labelling": [images.contents[row].hex() for row in typical],
+        "worth_labelling": [samples.contents[row].hex() for row in typical],
         "alike": {
-            images.contents[row].hex(): [images.contents[it].hex() for it in others]
+            samples.contents[row].hex(): [samples.contents[it].hex() for it in others]
             for row, others in _unlike_their_groups(kinds, splits.groups, lessons)
         },
-        "decoding": asdict(images.decoding),
+        "decoding": asdict(samples.decoding),
     }
 
 

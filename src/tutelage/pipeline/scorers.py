@@ -23,7 +23,7 @@ from tutelage.teacher.lessons import Lessons
 @dataclass(frozen=True)
 class ScorerInputs:
     settings: Settings
-    images: SampleSet
+    samples: SampleSet
     splits: Splits
     teacher: ImageTeacher | None
     outputs: Mapping[str, Rows]
@@ -55,11 +55,11 @@ def score_images(name: str, inputs: ScorerInputs, lessons: Lessons | None) -> Sc
         return scorer.score(inputs)
     if lessons:
         return Scores(lesson_difficulty(lessons, name))
-    return Scores(np.full(len(inputs.images.entries), np.nan))
+    return Scores(np.full(len(inputs.samples.entries), np.nan))
 
 
-FROM_COLUMN = Scorer(lambda inputs: Scores(inputs.images.given_difficulty))
+FROM_COLUMN = Scorer(lambda inputs: Scores(inputs.samples.given_difficulty))
 # Reversed, so that the order is not that of the folds.
 AT_RANDOM = Scorer(
-    lambda inputs: Scores(to_ranks(copy_groups([key[::-1] for key in inputs.images.digests])))
+    lambda inputs: Scores(to_ranks(copy_groups([key[::-1] for key in inputs.samples.digests])))
 )

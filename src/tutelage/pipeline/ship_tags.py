@@ -21,33 +21,33 @@ SPREADS = (0.2, 0.7)
 
 @torch.no_grad()
 def calibrate_tags(
-    student: Student, side: int, images: SampleSet, taught: Taught, device: torch.device
+    student: Student, side: int, samples: SampleSet, taught: Taught, device: torch.device
 ) -> list[float]:
     """Fit each tag's logit to the validation images, and return its threshold."""
     if not len(rows := validation_sample(taught.splits)):
-        return [0.5] * len(images.classes)
-    features = see(student, images.views[side], rows, device).features
+        return [0.5] * len(samples.classes)
+    features = see(student, samples.views[side], rows, device).features
     classifier, tags = student.cpu().classifier, torch.from_numpy(taught.splits.targets[rows])
     logits = classifier(features)
-    model = Evidence.of(logits, tags, SPREADS).fit(_missing(logits, rows, images, taught).best)
+    model = Evidence.of(logits, tags, SPREADS).fit(_missing(logits, rows, samples, taught).best)
     classifier.weight.mul_(model.scale[:, None])
     classifier.bias.mul_(model.scale).add_(model.shift)
     logits = classifier(features)
     return best_thresholds(logits.sigmoid().numpy(), model.beliefs(logits, tags).numpy())
 
 
-def _missing(logits: Tensor, rows: np.ndarray, images: SampleSet, taught: Taught) -> Share:
+def _missing(logits: Tensor, rows: np.ndarray, samples: SampleSet, taught: Taught) -> Share:
     """The share of tags that some held-out rows lack. A given split may have had more care."""
     share = taught.lessons.missing_tags if taught.lessons else 0.0
-    if not share or (images.given_splits[rows] == "train").all():
+    if not share or (samples.given_splits[rows] == "train").all():
         return Share(share, share, share)
     evidence = Evidence.of(logits, torch.from_numpy(taught.splits.targets[rows]), SPREADS)
     return evidence.missing_share([it for it in MISSING_SHARES if it <= share + 0.05], 0)
 
 
-def judge_tags(model: ModelFile, images: SampleSet, taught: Taught) -> Judged:
+def judge_tags(model: ModelFile, samples: SampleSet, taught: Taught) -> Judged:
     splits: Splits = taught.splits
-    logits = model.logits(images.views[model.side], splits.held_out)
-    missing = _missing(torch.from_numpy(logits), splits.held_out, images, taught).proven
+    logits = model.logits(samples.views[model.side], splits.held_out)
+    missing = _missing(torch.from_numpy(logits), splits.held_out, samples, taught).proven
     chances, truth = model.task.chances(logits), GivenTags(splits.targets[splits.held_out], missing)
     return Judged(model.task.answers(chances), model.task.confidence(chances), truth, logits=logits)

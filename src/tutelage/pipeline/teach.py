@@ -50,7 +50,7 @@ class Taught:
 
 def teach_samples(
     asked: Settings,
-    images: SampleSet,
+    samples: SampleSet,
     plan: TeacherPlan | None,
     scorers: Iterable[str],
     students: Collection[StudentChoice],
@@ -59,32 +59,32 @@ def teach_samples(
 ) -> Taught:
     """`splits` are those of earlier work that this goes on with."""
     began = time.perf_counter()
-    counted = f"{len(images.entries):,} in {len(images.classes):,} classes"
+    counted = f"{len(samples.entries):,} in {len(samples.classes):,} classes"
     say(f"Images: {counted}. Device: {device_name(world.device)}")
     # With no teacher, a pretrained student's features tell which images show one thing.
     glancer = (
         plan.glancer
         if plan
-        else min((s for s in students if s.is_pretrained and not images.is_text), default=None)
+        else min((s for s in students if s.is_pretrained and not samples.is_text), default=None)
     )
-    first = plan.first_look if plan else glancer and frozen_student(glancer, images, world.device)
-    outputs = look(first, images, world) if first else {}
+    first = plan.first_look if plan else glancer and frozen_student(glancer, samples, world.device)
+    outputs = look(first, samples, world) if first else {}
     if splits is None:
         features = outputs.get(FEATURES)
-        splits = split_by_look_alikes(images, features, bool(glancer), asked.val_share, world)
+        splits = split_by_look_alikes(samples, features, bool(glancer), asked.val_share, world)
         if isinstance(plan, Naming):
-            splits = with_a_hold_out(images, splits, asked.val_share)
+            splits = with_a_hold_out(samples, splits, asked.val_share)
         else:
-            require_usable(images, splits, bool(students))
+            require_usable(samples, splits, bool(students))
     else:  # Stored splits may hold the teacher's labels for their validation images.
-        splits = replace(splits, labels=images.labels, tags=images.tags)
-    fitted = plan.fit(images, outputs, splits, world) if plan else None
+        splits = replace(splits, labels=samples.labels, tags=samples.tags)
+    fitted = plan.fit(samples, outputs, splits, world) if plan else None
     lessons = fitted.lessons if fitted else None
     if lessons and isinstance(plan, Naming):
         splits = with_the_teachers_labels(splits, lessons)
         require_a_measure(splits, bool(students))
-    say_splits(images, splits)
-    seen = ScorerInputs(asked, images, splits, plan.teacher if plan else None, outputs, world)
+    say_splits(samples, splits)
+    seen = ScorerInputs(asked, samples, splits, plan.teacher if plan else None, outputs, world)
     scores = {name: score_images(name, seen, lessons) for name in dict.fromkeys(scorers)}
     scoring_teacher = next(filter(None, (found.scoring_teacher for found in scores.values())), None)
     if scoring_teacher:

@@ -63,19 +63,19 @@ class TeacherPlan:
     def sped_up(self, device: torch.device) -> Self:
         return replace(self, teacher=runtime_teacher.sped_up(self.teacher, device))
 
-    def looks_to_come(self, images: SampleSet) -> list[tuple[ImageTeacher, int]]:
+    def looks_to_come(self, samples: SampleSet) -> list[tuple[ImageTeacher, int]]:
         """About how many images each network has still to see."""
-        return [(self.first_look, rows_to_compute(self.first_look, images.digests))]
+        return [(self.first_look, rows_to_compute(self.first_look, samples.digests))]
 
     def fit(
-        self, images: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
+        self, samples: SampleSet, outputs: Mapping[str, Rows], splits: Splits, world: World
     ) -> Fitted:
         """`outputs` are those of the first look."""
-        return self._announced(self._fit_heads(images, outputs, splits, world))
+        return self._announced(self._fit_heads(samples, outputs, splits, world))
 
     def _fit_heads(
         self,
-        images: SampleSet,
+        samples: SampleSet,
         outputs: Mapping[str, Outputs],
         splits: Splits,
         world: World,
@@ -88,11 +88,11 @@ class TeacherPlan:
         further = {name: it for name, it in offered.items() if it is not None}
         head = HeadChoice.by_names(
             "auto" if self.teacher.is_users_own else "fit",
-            images.targets,
-            images.classes,
+            samples.targets,
+            samples.classes,
             self.teacher.class_names,
         )
-        file = lessons_file(outputs[FEATURES], splits, head, world, images.trusted, further)
+        file = lessons_file(outputs[FEATURES], splits, head, world, samples.trusted, further)
         return Fitted(Lessons.load(file), file)
 
     def _announced(self, fitted: Fitted) -> Fitted:

@@ -80,7 +80,7 @@ class TrainingJob:
 
 def make_job(
     recipe: Recipe,
-    images: SampleSet,
+    samples: SampleSet,
     taught: Taught,
     watched: Mapping[str, np.ndarray],
     parent: Run | None = None,
@@ -91,16 +91,16 @@ def make_job(
         rows = np.resize(rows[taught.splits.labels[rows] >= 0], len(rows))
     return TrainingJob(
         recipe,
-        images.views[recipe.image_side],
+        samples.views[recipe.image_side],
         labels,
-        len(images.classes),
+        len(samples.classes),
         rows,
         taught_classes(objective, torch.from_numpy(labels), taught.lessons).numpy()[rows],
         taught.difficulty[recipe.scorer][rows],
         {name: split for name, split in watched.items() if len(split)},
         taught.fitted.file if taught.fitted else None,
         taught.glances.get((recipe.student, recipe.stages[0].image_side)),
-        images.others,
+        samples.others,
         parent.weights if parent and recipe.warm_start else None,
     )
 
@@ -197,7 +197,7 @@ def _solve_head(
         student.eval()
         with mixed_precision(device):
             batches = (resized(send(job.pixels[ids], device), side) for ids in chunks(rows, 16))
-            features = torch.cat([student.body(images) for images in batches])
+            features = torch.cat([student.body(samples) for samples in batches])
     projection = model.projection if isinstance(model, ProjectedStudent) else None
     wanted = None if targets.features is None else send(targets.features[rows], device)
     labels = send(taught[rows], device)

@@ -37,17 +37,17 @@ DIRECTIONS_OF_A_STUDENT = 96
 """Its lesser directions change from shot to shot. Without them, it groups as a teacher does."""
 
 
-def group_samples(images: SampleSet, features: Rows | None, by_student: bool = False) -> Groups:
-    if images.is_text:
-        return _group_texts(images)
+def group_samples(samples: SampleSet, features: Rows | None, by_student: bool = False) -> Groups:
+    if samples.is_text:
+        return _group_texts(samples)
     features = features if features and features.shape[1] >= NARROWEST_FEATURES else None
-    side = min(images.views)
-    key = digest(VERSION, images.fingerprint, side, features and features.key, by_student)
+    side = min(samples.views)
+    key = digest(VERSION, samples.fingerprint, side, features and features.key, by_student)
 
     def make(file: Path) -> None:
         say("Looking for near-copies, and for several photos of the same thing")
         file.write_bytes(
-            safetensors.numpy.save(_group(images, side, features, by_student)._asdict())
+            safetensors.numpy.save(_group(samples, side, features, by_student)._asdict())
         )
 
     file = cached(cache_folder() / "groups" / f"{key.hex()}.safetensors", make)
@@ -79,19 +79,19 @@ def _in_each_split(splits: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return pairs_within(np.char.add(splits, groups.astype(str)))
 
 
-def _group(images: SampleSet, side: int, raw_features: Rows | None, by_student: bool) -> Groups:
-    splits, labels, exact = images.given_splits, images.labels, copy_groups(images.digests)
-    pixels, train = images.views[side], np.flatnonzero(splits == "train")
+def _group(samples: SampleSet, side: int, raw_features: Rows | None, by_student: bool) -> Groups:
+    splits, labels, exact = samples.given_splits, samples.labels, copy_groups(samples.digests)
+    pixels, train = samples.views[side], np.flatnonzero(splits == "train")
     features = standardised(raw_features, train) if raw_features else None
     if by_student and features is not None:
         features = condensed([features], train, DIRECTIONS_OF_A_STUDENT)
 
-    joined, in_each_split = partial(_joined, images), partial(_in_each_split, splits)
+    joined, in_each_split = partial(_joined, samples), partial(_in_each_split, splits)
     # One of each exact copy, in an order that does not depend on the files' names.
     distinct = np.unique(exact, return_index=True)[1]
     found = find_near_copies(pixels, distinct, train, labels, features)
     copies = connected(len(exact), np.concatenate([pairs_within(exact), found.copies]))
-    certain = [in_each_split(exact), pairs_within(images.given_groups)]
+    certain = [in_each_split(exact), pairs_within(samples.given_groups)]
     near = [*certain, in_each_split(copies)]
     alike = [*near, found.variants]
     if features is not None:
