@@ -55,5 +55,5 @@ def run(name, file, *more):
 
 last = run(f"start-of-{updates}", data(updates))
 for number in range(1, updates + 1):
-    last = run(f"update-{number}-of-{updates}", data(updates - number), "--from", last)
+    last = run(f"update-{number}-of-{updates}", data(updates - number), "--from-run", last)
 run("fresh", data(0))

@@ -115,7 +115,7 @@ def test_a_class_that_a_model_lacks_counts_as_its_mistake(first, data, cli, tmp_
         tutelage.evaluate(first, fresh, against=first)["against"]["verdict"]
         == "not distinguishable"
     )
-    assert "That may mislead" in cli("evaluate", second.path, data, against=first.path)[1]
+    assert "Where neither was trained" in cli("evaluate", second.path, data, against=first.path)[1]
 
 
 def test_equal_models_seldom_get_a_verdict_even_with_bursts_of_shots():

@@ -129,6 +129,25 @@ def test_the_next_version_takes_edits_unlabelled_texts_and_others(router, tests,
     assert new.summary["declining"]["others_refused"] > 0.5
 
 
+def test_new_rows_at_the_top_of_a_table_are_new(tickets, tmp_path):
+    rows = [row | {"kind": at % 2} for at, row in enumerate(read_rows(tickets))]
+    rows = [{"team": row.pop("label")} | row for row in rows]
+    old = tutelage.distill(
+        file := write_rows(tmp_path / "a.csv", rows),
+        tmp_path / "run",
+        label_column="team",
+        epochs=2,
+    )
+    assert tutelage.evaluate(old, file)["count"] > 300
+    more = [
+        {"team": "new", "text": it["text"], "split": "train", "kind": 0}
+        for it in read_rows(TEXT_DEMO)[600:640]
+    ]
+    new = tutelage.distill(write_rows(file, more + rows), from_run=old.path)
+    assert sum(it["split"] == "val" for it in read_rows(new.scores)[:40]) >= 3
+    assert new.summary["against"]["added_classes"] == ["new"]
+
+
 def test_a_scores_file_is_data_too(router, tmp_path):
     tutelage.score(router.scores, again := tmp_path / "again.csv")
     before, after = (

@@ -38,7 +38,16 @@ def table(folder, files, labels):
 
 
 @pytest.mark.parametrize(
-    "cell", ["|".join, ", ".join, ";".join, repr, json.dumps, lambda it: str(np.array(it))]
+    "cell",
+    [
+        "|".join,
+        ", ".join,
+        ";".join,
+        repr,
+        json.dumps,
+        lambda it: str(np.array(it)),
+        lambda it: f"{{{','.join(it)}}}",
+    ],
 )
 def test_cells_that_list_tags(files, tmp_path, cell, capsys):
     images = loaded(table(tmp_path, files, [{"labels": cell(own)} for own in TAGS]))
@@ -51,6 +60,18 @@ def test_columns_of_marks(files, tmp_path, marks):
     cells = [{name: marks[it] for name, it in zip(NAMES, own, strict=True)} for own in MARKS]
     images = loaded(table(tmp_path, files, cells))
     assert (images.classes, images.tags.tolist()) == (NAMES, MARKS)
+
+
+def test_a_column_that_marks_every_row_is_no_tag(files, tmp_path):
+    cells = [dict(zip(NAMES, own, strict=True), reviewed="yes") for own in MARKS]
+    assert loaded(table(tmp_path, files, cells)).tags.tolist() == MARKS
+
+
+def test_columns_of_names(files, tmp_path):
+    file = table(
+        tmp_path, files, [dict(zip("abc", [*own, "", "", ""], strict=False)) for own in TAGS]
+    )
+    assert loaded(file, multi_label=True, label_column="a,b,c").tags.tolist() == MARKS
 
 
 def test_marks_beside_another_column_are_asked_about(files, tmp_path):

@@ -12,6 +12,7 @@ from samples import write_image, write_rows
 from tutelage import UserError
 from tutelage._runtime.nouns import about_texts
 from tutelage.data.sources import read_source
+from tutelage.data.text_files import unlabelled_texts
 from tutelage.text.near_copies import near_copy_pairs
 
 ROWS = [
@@ -106,6 +107,13 @@ def test_a_table_whose_images_are_missing_is_not_text(tmp_path, header, name):
             (tmp_path / row[header]).with_suffix(".jpg" if " " in name else ".png"), (9, 9, 9), 0
         )
     assert {entry.text for entry in read_source(file)} == {None}
+
+
+@pytest.mark.parametrize("header", [["Customer Message"], ["Ticket ID", "Customer Message"]])
+@pytest.mark.parametrize("texts", [[text for text, _ in ROWS], ["thanks", "refund", "hello"]])
+def test_an_unlabelled_table_is_not_split_at_spaces(tmp_path, header, texts):
+    rows = [dict(zip(header[::-1], (text, at), strict=False)) for at, text in enumerate(texts)]
+    assert [it.text for it in unlabelled_texts(write_rows(tmp_path / "a.csv", rows))] == texts
 
 
 def test_near_copies_differ_in_form_and_not_in_meaning():

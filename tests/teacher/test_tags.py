@@ -49,6 +49,17 @@ def test_wrong_tags_are_found():
     assert lessons.missing_tags < 0.05
 
 
+def test_one_sample_of_a_new_tag_changes_no_judgement():
+    features, tags = tagged()
+    more = taught(
+        features,
+        F.pad(tags, (0, 1)).index_put((torch.tensor(0), torch.tensor(5)), torch.tensor(1.0)),
+    )
+    assert more.mean_average_precision == pytest.approx(
+        taught(features, tags).mean_average_precision, abs=0.01
+    )
+
+
 def test_a_teacher_that_sees_nothing_doubts_nothing():
     with pytest.warns(UserWarning, match="near chance"):
         lessons = taught(tagged(seed=1)[0], tagged()[1])

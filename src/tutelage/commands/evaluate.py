@@ -1,7 +1,9 @@
 """evaluate: the shipped model on any labelled images."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -56,21 +58,23 @@ def evaluate(
     model, place = open_model(run)
     older = open_model(against) if against else None
     limits = Limits.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
-    if (
-        model.is_text
-        and place
-        and not text_column
-        and Path(data).suffix == Path(place.settings["data"]).suffix
-    ):
-        text_column = place.settings.get("text_column")
-    source = read_source(
+    read = partial(
+        read_source,
         data,
         Path(root) if root else None,
-        label_column=label_column,
         known_classes=model.classes,
         multi_label=model.is_multi_label or None,
-        text_column=text_column,
     )
+    asked: Any = {"label_column": label_column, "text_column": text_column}
+    try:
+        source = read(**asked)
+    except UserError as error:  # The run may have been told which columns to take.
+        usual: Any = {
+            key: it or (place.settings.get(key) if place else None) for key, it in asked.items()
+        }
+        if not error.choices or usual == asked:
+            raise
+        source = read(**usual)
     if {it.is_text for it, _ in filter(None, [(model, place), older])} != {are_texts(source)}:
         raise UserError(f"{data} is not of the kind of data that each model takes")
     source = with_tags(source, model.classes) if model.is_multi_label else source

@@ -75,7 +75,7 @@ def predict(
     """
     if top_k is not None and top_k < 1:
         raise UserError(f"--top-k must be at least 1, not {top_k}")
-    model, _ = open_model(run)
+    model, place = open_model(run)
     if sort_into:
         limits = Limits.advised(model, min_confidence, reject_unfamiliar, unfamiliar_above)
     else:
@@ -85,8 +85,10 @@ def predict(
         raise UserError(
             "--sort-into and --heat-maps do not serve for texts. The report marks words"
         )
-    given = as_list(paths)
-    samples = list(_named_texts(given, text_column) if model.is_text else _named(given, outs))
+    given, usual = as_list(paths), place.settings.get("text_column") if place else None
+    samples = list(
+        _named_texts(given, text_column, usual) if model.is_text else _named(given, outs)
+    )
     if sort_into and not all(isinstance(sample, Path) for _, sample in samples):
         raise UserError("sort_into copies files, and cannot take an image in memory")
     job = _Job(model, limits, top_k, sort_into, heat_maps)
@@ -109,7 +111,9 @@ def _named(samples: list[Sample], outs: list[Path]) -> Iterator[tuple[str, Sampl
                 yield str(file), file
 
 
-def _named_texts(samples: list[Sample], column: str | None) -> Iterator[tuple[str, Sample]]:
+def _named_texts(
+    samples: list[Sample], column: str | None, usual: str | None
+) -> Iterator[tuple[str, Sample]]:
     """A string is a text, unless it is the name of a file or folder, or looks like a file's."""
     for place, sample in enumerate(samples):
         is_a_file = isinstance(sample, str) and bool(
@@ -117,7 +121,8 @@ def _named_texts(samples: list[Sample], column: str | None) -> Iterator[tuple[st
         )
         if is_a_file or isinstance(sample, os.PathLike):
             yield from (
-                (it.path, it.text or "") for it in unlabelled_texts(Path(str(sample)), column)
+                (it.path, it.text or "")
+                for it in unlabelled_texts(Path(str(sample)), column, usual)
             )
         else:
             yield f"#{place}", as_text(sample)

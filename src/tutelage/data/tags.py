@@ -19,9 +19,9 @@ LOOSE_SEPARATOR = re.compile(r"\s*[+&]\s*|\s+")
 
 def listed_in(label: str) -> list[str]:
     """The parts of a cell that has brackets or punctuation between them."""
-    if label.startswith("[") and label.endswith("]"):
+    if label[:1] + label[-1:] in ("[]", "{}"):
         quoted = ["".join(it) for it in QUOTED.findall(label)]
-        parts = quoted or re.split("," if "," in label else r"\s+", label[1:-1])
+        parts = quoted or re.split(r",|(?<=[\d.]) +(?=\d)", label[1:-1])
         parts = without_one_hot([part.strip() for part in parts])
     else:
         parts = label.split(next((it for it in "|;" if it in label), ","))
@@ -74,7 +74,7 @@ def with_tags(entries: Sequence[Entry], known: Collection[str] = ()) -> list[Ent
     """One entry an image, with its tags in one form. A `known` name is never taken apart."""
     labels = {entry.label for entry in entries if entry.label}
     is_repeated = len({(entry.path, entry.split) for entry in entries}) < len(entries)
-    clear = [label for label in labels if re.search(r"[|;]|^\[", label)]
+    clear = [label for label in labels if re.search(r"[|;]|^[\[{]", label)]
     whole = {*known, *of_folders(entries), *(part for it in clear for part in listed_in(it))}
     whole |= labels.difference(clear) if is_repeated else set()
     tags = {label: [label] if label in whole else listed_in(label) for label in labels}

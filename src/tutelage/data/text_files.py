@@ -14,7 +14,7 @@ from tutelage.data.tables import text_columns
 from tutelage.data.tables.formats import FASTTEXT_LABEL, TABLE_SUFFIXES
 from tutelage.data.tables.manifests import Reading, open_table, read_manifest
 from tutelage.data.tables.parquet import is_parquet
-from tutelage.data.tables.table import Table
+from tutelage.data.tables.table import Table, plain_name
 from tutelage.data.tables.text import plain_text, read_text
 from tutelage.errors import UserError
 
@@ -44,8 +44,10 @@ def _with_texts(entries: list[Entry]) -> list[Entry]:
     return [replace(it, text=plain_text(read_text(Path(it.file)).strip())) for it in entries]
 
 
-def unlabelled_texts(place: Path, column: str | None = None) -> list[Entry]:
-    """A folder's files, a table's rows, or the lines of a plain file."""
+def unlabelled_texts(
+    place: Path, column: str | None = None, usual: str | None = None
+) -> list[Entry]:
+    """A folder's files, a table's rows, or a plain file's lines. A `usual` column may be absent."""
     if place.is_dir():
         files = [str(it) for it in walk(place) if it.suffix.lower() in TEXT_SUFFIXES]
         return _with_texts([Entry(file, file) for file in files])
@@ -58,6 +60,8 @@ def unlabelled_texts(place: Path, column: str | None = None) -> list[Entry]:
     else:
         with quiet():
             table = open_table(place)
+        if usual and not column and {*map(plain_name, usual.split(","))} <= {*table.names}:
+            column = usual
         places = text_columns.asked_text_columns(table, column) or _text_places(table)
         texts = ("\n".join(filter(None, (cells[at] for at in places))) for cells in table.rows)
         rows = list(zip(table.numbers, texts, strict=True))
@@ -65,6 +69,6 @@ def unlabelled_texts(place: Path, column: str | None = None) -> list[Entry]:
 
 
 def _text_places(table: Table) -> list[int]:
-    if wordy := text_columns.wordy_columns(table):
+    if wordy := text_columns.wordy_columns(table) or text_columns.lettered_columns(table):
         return text_columns.the_text_column(table, wordy)
     raise UserError(f"{table.file} has no column of texts. Name one with --text-column.")

@@ -35,7 +35,7 @@ def head_lines(found: Evaluation) -> Iterator[str]:
         yield "Without its run's folder and data, it is not known whether it was trained on any."
     if unknown := found["unknown_classes"]:
         names = some_names(list(unknown))
-        what = "tags" if "macro_f1" in found else "images of classes"
+        what = "uses of tags" if "macro_f1" in found else "images of classes"
         yield f"Left out {sum(unknown.values()):,} {what} that the model lacks: {names}."
     if robustness.is_limited(found["declining"]) or (
         "macro_f1" in found and found["declining"]["others"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tutelage._runtime.progress import some_names
 from tutelage.pages.numbers import percent
 from tutelage.runs.summary import Against, Paired
 
@@ -26,10 +27,19 @@ def _verdict(found: Paired) -> str:
 
 
 def versus_lines(found: Against) -> Iterator[str]:
-    yield f"The new model is {_verdict(found)}"
-    if count := found["trained_on"]:
-        line = f"That may mislead, since one of the two was trained on {count:,} of the images."
-        yield line + (f" On the rest, it is {_verdict(found['unseen'])}" if found["unseen"] else "")
+    """The fairest verdict comes first."""
+    count = found["trained_on"]
+    if unseen := found["unseen"]:
+        yield f"Where neither was trained, the new model is {_verdict(unseen)}"
+        yield f"With the {count:,} images that either was trained on, it is {_verdict(found)}"
+    else:
+        yield f"The new model is {_verdict(found)}"
+        if count:
+            yield "That may mislead, since one of the two was trained on each of the images."
+    if added := found.get("added_classes"):
+        yield f"New classes: {some_names(added)}."
+    if removed := found.get("removed_classes"):
+        yield f"Classes that it no longer has: {some_names(removed)}."
 
 
 def versus_table(found: Against) -> tuple[list[str], list[list[str]]]:

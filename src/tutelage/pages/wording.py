@@ -132,7 +132,7 @@ def caveats(summary: Summary) -> list[str]:
     share, count = by_guessing(summary), summary["measured"]
     if summary["multi_label"]:
         lines += tag_wording.caveats(summary)
-    elif max(sizes) >= UNEQUAL * min(filter(None, sizes)) or not all(sizes):
+    elif max(sizes) - 1 >= UNEQUAL * min(filter(None, sizes)) or not all(sizes):
         lines.append(
             f"The classes are unequal. The student's mean recall is {student['mean_recall']:.1%}, "
             "which counts each class the same. "

@@ -15,7 +15,7 @@ from tutelage.runs.declining import declining_figures
 from tutelage.runs.statistics import class_figures, confusions_of, share_interval
 from tutelage.runs.summary import Against, Evaluation
 from tutelage.runs.tag_statistics import in_columns, tag_figures
-from tutelage.runs.versus import in_other_classes, places_of, versus
+from tutelage.runs.versus import in_other_classes, places_of, versus, with_changed_classes
 from tutelage.samples.sample_set import SampleSet
 from tutelage.tasks.decision import are_right, count_classes
 
@@ -63,9 +63,10 @@ def evaluate_against(new: Tried, old: Tried) -> Against:
     for marks in (new.overlap.is_seen, old.overlap.is_seen):
         is_seen |= False if marks is None else marks[rows]
     paths, groups = [samples.entries[row].path for row in rows], new.overlap.groups[rows]
-    return versus(
+    verdict = versus(
         answers(*new[:2]), answers(*old[:2]), labels, samples.classes, groups, paths, is_seen
     )
+    return with_changed_classes(verdict, new.model.classes, old.model.classes)
 
 
 def evaluate_images(tried: Tried, limits: Limits, frames: int) -> Evaluation:

@@ -29,7 +29,7 @@ from tutelage.runs.corrections import decisions_of
 from tutelage.runs.folder import Run
 from tutelage.runs.statistics import confusions_of
 from tutelage.runs.summary import FORMAT, Against, Summary
-from tutelage.runs.versus import in_other_classes, versus
+from tutelage.runs.versus import in_other_classes, versus, with_changed_classes
 from tutelage.samples.sample_set import SampleSet
 from tutelage.tasks.decision import count_classes
 from tutelage.training.loop import Record
@@ -144,7 +144,10 @@ def against_parent(parent: Run, samples: SampleSet, splits: Splits, found: Judge
     theirs = in_other_classes(theirs, old.classes, labels, samples.classes)
     short = short_names(samples.listed)
     names, none = [short[samples.entries[row].path] for row in rows], np.zeros(len(rows), bool)
-    return versus(found.answers, theirs, labels, samples.classes, splits.groups[rows], names, none)
+    verdict = versus(
+        found.answers, theirs, labels, samples.classes, splits.groups[rows], names, none
+    )
+    return with_changed_classes(verdict, samples.classes, old.classes)
 
 
 def close_run(run: Run, summary: Summary) -> None:

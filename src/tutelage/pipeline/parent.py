@@ -28,7 +28,8 @@ def with_parent(samples: SampleSet, run: Run) -> SampleSet:
             f"Train anew, with --corrections {run.path}"
         )
     lineage = read_ancestry(run).and_then(*stored, _trained_paths(run))
-    uses = lineage.uses(samples.digests, [entry.path for entry in samples.entries])
+    # The number of a table's row says nothing of what it holds.
+    uses = lineage.uses(samples.digests, [it.path * (it.path == it.file) for it in samples.entries])
     given = samples.given_splits
     names = np.where((uses == "train") | ((uses == "test") & (given == "train")), uses, given)
     if count := int(((names == "train") & (given != "train")).sum()):

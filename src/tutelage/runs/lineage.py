@@ -30,7 +30,9 @@ class Lineage:
             - train
             for name, earlier in (("val", self.val), ("test", self.test))
         )
-        return Lineage(train, val - test, test, self.train_paths | set(map(digest, paths)))
+        return Lineage(
+            train, val - test, test, self.train_paths | set(map(digest, filter(None, paths)))
+        )
 
     def uses(self, digests: Sequence[bytes], paths: Sequence[str]) -> np.ndarray:
         """The split that each image was in, or an empty name for a new one."""

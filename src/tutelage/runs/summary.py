@@ -143,6 +143,8 @@ class Paired(TypedDict):
 class Against(Paired):
     classes: dict[str, dict[str, int]]
     """Each one's `count`, `fixed` and `broken`."""
+    added_classes: NotRequired[list[str]]
+    removed_classes: NotRequired[list[str]]
     broken_images: list[str]
     trained_on: int
     """How many of the images either model was."""

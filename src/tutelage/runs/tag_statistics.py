@@ -15,6 +15,8 @@ from tutelage.tasks.tag_figures import (
     mean_of_tags,
 )
 
+NOTABLE_GAP = 0.02
+
 
 def tag_figures(
     logits: np.ndarray,
@@ -47,8 +49,8 @@ def tag_figures(
         "precision_intervals": precision_intervals,
         "mean_recall": mean_of_tags(np.array(recall, float)),
     }
-    if missing:
-        figures["estimated_macro_f1"] = mean_of_tags(f1_scores(answers, tags, missing))
+    if (estimate := mean_of_tags(f1_scores(answers, tags, missing))) > macro_f1 + NOTABLE_GAP:
+        figures["estimated_macro_f1"] = estimate
     return figures
 
 

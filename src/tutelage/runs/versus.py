@@ -34,6 +34,14 @@ def in_other_classes(
     return places_of(own, classes)[answers]
 
 
+def with_changed_classes(found: Against, new: Sequence[str], old: Sequence[str]) -> Against:
+    added, removed = (
+        [name for name, place in zip(own, places_of(own, other), strict=True) if place < 0]
+        for own, other in ((new, old), (old, new))
+    )
+    return found | {"added_classes": added, "removed_classes": removed}
+
+
 def paired(new: np.ndarray, old: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Paired:
     """From two models' answers. It goes by accuracy or, with tags, by macro F1."""
     is_right, was_right = (are_right(answers, labels) for answers in (new, old))
@@ -46,7 +54,8 @@ def paired(new: np.ndarray, old: np.ndarray, labels: np.ndarray, groups: np.ndar
         low, high = interval_around(now - before, gaps)
         scores = {"macro_f1": now, "old_macro_f1": before}
         if (new != old).any(1).sum() < FEWEST_CHANGES:
-            low, high = min(low, 0), max(high, 0)
+            least, most = paired_interval(is_right, was_right, groups)
+            low, high = min(low, least), max(high, most)
     return {
         "verdict": "better" if low > 0 else "worse" if high < 0 else "not distinguishable",
         "count": len(new),

@@ -20,6 +20,12 @@ def mean_of_tags(figures: np.ndarray) -> float:
     return 0.0 if np.isnan(figures).all() else float(np.nanmean(figures))
 
 
+def judged_precision(scores: np.ndarray, tags: np.ndarray, fewest: int = 5) -> float:
+    """The mean average precision of a head, which cannot be tested on a tag of under `fewest`."""
+    sizes = tags.sum(0)
+    return mean_of_tags(average_precisions(scores, tags)[sizes >= min(fewest, sizes.max())])
+
+
 def f1_scores(answers: np.ndarray, tags: np.ndarray, missing: float = 0) -> np.ndarray:
     """For each tag. If a share of the true tags is `missing` at random, it estimates their F1."""
     hits, sizes = (answers & (tags > 0)).sum(0), tags.sum(0)

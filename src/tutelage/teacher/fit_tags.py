@@ -13,7 +13,7 @@ from tutelage.curriculum.scorers import odds_against, rarity, to_ranks
 from tutelage.data.hold_out import FOLDS
 from tutelage.data.splits import Splits
 from tutelage.tasks.decision import are_right
-from tutelage.tasks.tag_figures import average_precisions, mean_of_tags
+from tutelage.tasks.tag_figures import judged_precision
 from tutelage.tasks.tag_noise import Evidence, Share, TagModel
 from tutelage.teacher.calibration import sample_of
 from tutelage.teacher.head_inputs import best_inputs, standardised
@@ -51,16 +51,19 @@ def fit_tag_lessons(
         inputs, reads = best_inputs(fitter, tables, train, alike)
         logits = replace(fitter, features=kept_on(device, inputs)).held_out_logits(rows, alike)
     some = sample_of(rows, classes)
-    precision = mean_of_tags(average_precisions(logits[some].numpy(), tags[some].numpy()))
+    precision = judged_precision(logits[some].numpy(), tags[some].numpy())
     near_chance = len(some) > 0 and is_near_chance(logits[some], tags[some])
     evidence = Evidence.of(logits[some], tags[some], SPREADS) if len(some) else None
-    missing, wrong = evidence.shares() if evidence and not near_chance else (Share(), Share())
+    is_judged, missing, wrong = (tags[rows].sum(0) >= FOLDS) & (not near_chance), Share(), Share()
+    if is_judged.any():
+        missing, wrong = Evidence.of(
+            logits[some][:, is_judged], tags[some][:, is_judged], SPREADS
+        ).shares()
     right = are_right((logits[some] > 0).numpy(), tags[some].numpy()) if len(some) else None
     doubts = torch.zeros(tags.shape, dtype=torch.float16)
     if evidence:
         model = evidence.fit(missing.proven, wrong.proven)
         logits = _calibrated(model, logits)
-        is_judged = (tags[rows].sum(0) >= FOLDS) & (not near_chance)
         doubts = _doubts(model, logits, tags, splits.test).mul_(is_judged)
         doubts[list(trusted)] = 0
     suspicion = doubts.amax(1).float()
@@ -97,7 +100,7 @@ def is_near_chance(logits: Tensor, tags: Tensor) -> bool:
     """By the mean area under the tags' ROC curves, for which guessing gives a half."""
     sizes = tags.sum(0).double()
     pairs = sizes * (len(tags) - sizes)
-    if not (both := pairs > 0).any():
+    if not (both := (pairs > 0) & (sizes >= sizes.max().clamp(max=FOLDS))).any():
         return True
     ranks = np.stack([to_ranks(column) for column in logits.T], 1) * (len(tags) - 1)
     areas = ((torch.from_numpy(ranks) * tags).sum(0) - sizes * (sizes - 1) / 2)[both] / pairs[both]

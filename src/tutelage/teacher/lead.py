@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tutelage.data.splits import assign_folds
-from tutelage.tasks.tag_figures import average_precisions, mean_of_tags
+from tutelage.tasks.tag_figures import judged_precision
 from tutelage.teacher.fit_tags import tag_folds
 from tutelage.teacher.tag_head import fitter_for
 
@@ -42,7 +42,7 @@ def measure_lead(
         fitter = fitter_for(given)(features, given, folds, classes, features.device)
         logits = fitter.held_out_logits(torch.arange(len(given)), torch.ones(len(given)))
         if has_tags:  # As many images as the share of its ranking that is amiss.
-            precision = mean_of_tags(average_precisions(logits.numpy(), labels))
+            precision = judged_precision(logits.numpy(), labels)
             return round((1 - precision) * len(labels))
         return int((logits.argmax(1) != given)[judged].sum())
 

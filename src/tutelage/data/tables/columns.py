@@ -86,6 +86,8 @@ def find_uses(
         )
     if len(labelling) == 1 and otherwise is None:
         labels = table.cells(labelling[0])
+    elif multi_label and not any(marks.is_binary(table, at) for at in labelling) and labelling:
+        labels = ["|".join(filter(None, (row[at] for at in labelling))) for row in table.rows]
     else:
         labels = marks.one_hot_labels(table, labelling, otherwise, multi_label)
     group = named(table, "group")
@@ -215,6 +217,8 @@ def _label_columns(
         return free
     binary = [at for at in free if marks.is_binary(table, at) and any(table.cells(at))]
     is_tags = len(binary) > 1 and multi_label is not False and marks.is_multi_hot(table, binary)
+    if is_tags:  # A column that marks every row, such as `reviewed`, is no tag.
+        binary = [at for at in binary if not all(map(marks.truth, table.cells(at)))]
     one_hot = binary if is_tags or (len(binary) > 1 and marks.is_one_hot(table, binary)) else []
     # Of two columns of marks, one may be the label and the other a note.
     taken = [] if is_tags and len(binary) == 2 else one_hot
@@ -224,6 +228,7 @@ def _label_columns(
     elif one_hot and multi_label:
         return one_hot
     candidates = [[at] for at in singles] + ([one_hot] if one_hot else [])
+    candidates += [singles] if multi_label and singles[1:] else []
     if len(candidates) == 1 or not (candidates or is_needed):
         return candidates[0] if candidates else []
     if not candidates:
@@ -244,7 +249,9 @@ def _label_columns(
 
 
 def _described(table: Table, name: str, places: list[int]) -> str:
-    classes = sorted(set(table.cells(places[0])) - {""}) if len(places) == 1 else name.split(",")
+    are_marks = len(places) > 1 and marks.is_binary(table, places[0])
+    cells = {row[at] for row in table.rows for at in places}
+    classes = name.split(",") if are_marks else sorted(cells - {""})
     return f"{name!r} has {len(classes):,} classes, such as {', '.join(map(repr, classes[:3]))}"
 
 

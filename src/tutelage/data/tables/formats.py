@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -42,9 +43,7 @@ def read_table(file: Path) -> Table:
         return _from_fasttext(file, text)
     start = text[:START_CHARACTERS]
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    delimiter = max(
-        DELIMITERS, key=lambda it: _fitness(list(islice(_split(start, it), FIRST_ROWS)))
-    )
+    delimiter = max(DELIMITERS, key=partial(_delimiters_fitness, start))
     grid: Grid = []
     try:
         grid.extend(_split(text, delimiter, strict=True))
@@ -70,11 +69,19 @@ def _split(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str
     return ([unescape(cell) for cell in row] for row in rows)
 
 
+def _delimiters_fitness(start: str, delimiter: str) -> tuple[int, bool, int]:
+    """Texts hold any delimiter now and then, and spaces always, but not as many in each row."""
+    grid = [row for row in islice(_split(start, delimiter), FIRST_ROWS) if any(row)]
+    if delimiter != " " and _has_text_header(grid):  # Its texts may end in the names of images.
+        return sum(len(row) == len(grid[0]) for row in grid), True, 0
+    naming, known, alike = _fitness(grid)
+    naming *= known or 2 * naming >= len(grid)
+    return naming, known, alike * (alike >= (0.9 if delimiter == " " else 0.5) * len(grid))
+
+
 def _fitness(grid: Grid) -> tuple[int, bool, int]:
     """How many rows name images, whether it has a header that we know, and how many are as wide."""
     rows = [row for row in grid if len(row) > 1]
-    if _has_text_header(rows):  # Some of its texts may end in the name of an image.
-        return sum(len(row) == len(rows[0]) for row in rows), True, 0
     known = any(
         {*map(plain_name, row)} & {*IMAGE_HEADERS} and {*map(plain_name, row)} & {*LABEL_HEADERS}
         for row in rows

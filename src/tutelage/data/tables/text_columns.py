@@ -38,6 +38,14 @@ def wordy_columns(table: Table) -> list[int]:
     return found
 
 
+def lettered_columns(table: Table) -> list[int]:
+    """Where texts are known to be there, one word will do."""
+    samples = ((at, _some_cells(table, at)) for at in range(len(table.header)))
+    return [
+        at for at, cells in samples if 2 * sum(bool(WORD.search(it)) for it in cells) > len(cells)
+    ]
+
+
 def speaks_of_images(table: Table) -> bool:
     """If so, it is never taken for text, though its images may be missing."""
     headers = set(columns.IMAGE_HEADERS).difference(OF_ANY_ROW)
@@ -63,7 +71,7 @@ def the_text_column(table: Table, wordy: list[int]) -> list[int]:
     choices = {f"By {name!r}": {"text-column": name} for name in names}
     raise UserError(
         f"{table.file}: the text may be in {table.listed(wordy)}. Choose with --text-column or, "
-        "if the rows stand for images, give --root their folder.",
+        "if the rows are about files elsewhere, give --root their folder.",
         choices=choices | {"By them all": {"text-column": ",".join(names)}}
         if names[1:]
         else choices,

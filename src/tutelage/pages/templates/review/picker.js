@@ -25,7 +25,7 @@ function listClasses() {
   get("classes").replaceChildren(
     ...found.slice(0, MOST_LISTED).map((name, at) => button(name, name, ...(matches.length === 1 && !at ? [element("kbd", {}, "Enter")] : []))),
     found.length > MOST_LISTED ? element("p", { className: "note" }, `Type to find the other ${thousands(found.length - MOST_LISTED)}.`) : "",
-    isNew ? Object.assign(button(typed, `Make a new class, ${typed}`), { className: "new" }) : "",
+    isNew ? Object.assign(button(typed, `Make a new ${review.multi_label ? "tag" : "class"}, ${typed}`, found.length ? "" : element("kbd", {}, "↓ Enter")), { className: "new" }) : "",
   );
 }
 
