@@ -33,6 +33,8 @@ PRETRAINED_BATCH, SCRATCH_BATCH = 32, 128
 """A pretrained student sees few samples, and needs the steps that small batches give."""
 PHOTO_RATE, SMALL_IMAGE_RATE = 0.0008, 0.0005
 """A pretrained student's. Small images come in long runs, in which a gentler rate ends better."""
+SMALL_TAGGED_RATE = 0.0015
+"""Several things in a small image are far from what the student has seen before."""
 TEXT_BATCH, TEXT_RATE = 64, 0.004
 FROZEN_SHARE = 0.5
 """A pretrained student's first blocks suit most images, and take most of the time to train."""
@@ -175,12 +177,13 @@ def _for_pretrained(
     samples *= LONGER_FOR_A_CAMERA if asked.augment == "camera" else 1
     share = np.interp(least_crop, (USUAL_CROP, GENTLE_CROP), (START_SHARE, 1))
     start = max(32 * round(share * student.side / 32), LEAST_PRETRAINED_SIDE)
+    small_rate = SMALL_TAGGED_RATE if findings.multi_label else SMALL_IMAGE_RATE
     grows = is_staged and start < student.side and student.runs_at_other_sides
     return Schedule(
         epochs=min(max(round(samples / findings.samples), effort.least_epochs), MOST_EPOCHS),
         batch_size=PRETRAINED_BATCH,
         optimizer="adamw" if is_small(findings.image_side) else effort.photo_optimizer,
-        learning_rate=SMALL_IMAGE_RATE if is_small(findings.image_side) else PHOTO_RATE,
+        learning_rate=small_rate if is_small(findings.image_side) else PHOTO_RATE,
         frozen=MOBILES[student.name].frozen if student.name in MOBILES else FROZEN_SHARE,
         solve_head=is_staged,
         start_size=start if grows else None,
