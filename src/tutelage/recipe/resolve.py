@@ -59,9 +59,11 @@ ZERO_HEAD = Head("zero", rate_multiple=2)
 """A random head's gradients would scramble a pretrained body, and one at zero must catch up."""
 LEARNT_TO_START_WARM = 0.5
 """With less, the earlier student saves little, and may know the new hold-out in another form."""
-LEAST_WARM_SHARE, WARM_RATE = 0.25, 0.5
-"""A warm student's epochs and learning rate, as shares of a fresh one's. The epochs grow with
-the share of the images that is new."""
+WARM_SHARES, WARM_RATE = (0.2, 0.6), 0.5
+"""A warm student's epochs and learning rate, as shares of a fresh one's. The epochs grow from the
+first share to the second, with the share of the images that is new."""
+WARM_HEAD_IMAGES = 512
+"""A warm student's features part the classes so well that few images solve its head."""
 SOLVED_PER_CLASS = 4
 """With very many classes, a solved head still sees this many images of each."""
 
@@ -126,7 +128,7 @@ def resolve(
     return Recipe(
         teacher=teacher or TeacherChoice(),
         student=student.name,
-        head=_head(schedule, student, findings),
+        head=_head(schedule, student, findings, is_warm),
         freezes_wide_filters=schedule.frozen > 0,
         stages=_stages(schedule, findings.samples, student.side),
         teaching=teaching,
@@ -148,7 +150,7 @@ def resolve(
 
 
 def _warm(usual: Schedule, findings: Findings) -> Schedule:
-    share = max(LEAST_WARM_SHARE, 1 - findings.learnt_share)
+    share = max(WARM_SHARES[0], WARM_SHARES[1] * (1 - findings.learnt_share))
     return replace(
         usual,
         epochs=max(round(share * usual.epochs), 1),
@@ -190,13 +192,14 @@ def _for_pretrained(
     )
 
 
-def _head(schedule: Schedule, student: StudentChoice, findings: Findings) -> Head:
+def _head(schedule: Schedule, student: StudentChoice, findings: Findings, is_warm: bool) -> Head:
     if not schedule.solve_head:
         return (
             ZERO_HEAD if student.is_pretrained and not is_static(student.name) else Head("random")
         )
     head = CLOSE_HEAD if is_small(min(student.side, findings.image_side)) else LOOSE_HEAD
-    return replace(head, images=max(head.images, SOLVED_PER_CLASS * findings.classes))
+    images = WARM_HEAD_IMAGES if is_warm else head.images
+    return replace(head, images=max(images, SOLVED_PER_CLASS * findings.classes))
 
 
 def _augmentation(side: int, epochs: int) -> str:
