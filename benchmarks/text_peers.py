@@ -22,9 +22,10 @@ name, file, seed = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 with file.open(newline="", encoding="utf-8") as stream:
     rows = [row for row in csv.DictReader(stream) if row["label"]]
 rows = np.random.default_rng(seed).permutation(rows).tolist()
-(texts, labels), (tests, truth) = (
-    ([row[key] for row in rows if (row["split"] == "test") == is_test] for key in ("text", "label"))
+texts, labels, tests, truth = (
+    [row[key] for row in rows if (row["split"] == "test") == is_test]
     for is_test in (False, True)
+    for key in ("text", "label")
 )
 folder = Path((scratch := tempfile.TemporaryDirectory()).name)
 
@@ -43,18 +44,16 @@ def tf_idf():
 
 
 def fasttext():
-    """Its own search gets a minute, and a tenth of the rows to go by."""
+    """With the settings that its tutorial ends on. Its own search needs far longer."""
     import fasttext
 
     def tidy(text):
         return " ".join(re.sub(r"([.!?,'/()])", r" \1 ", text.lower()).split())
 
     lines = [f"__label__{label} {tidy(text)}\n" for text, label in zip(texts, labels, strict=True)]
-    train, val = folder / "train", folder / "val"
-    train.write_text("".join(lines[len(lines) // 10 :]))
-    val.write_text("".join(lines[: len(lines) // 10]))
-    search = {"autotuneValidationFile": str(val), "autotuneDuration": 60}
-    model = fasttext.train_supervised(str(train), thread=1, seed=seed, verbose=0, **search)
+    (train := folder / "train").write_text("".join(lines))
+    settings = {"lr": 0.5, "epoch": 25, "wordNgrams": 2, "bucket": 200_000, "dim": 50}
+    model = fasttext.train_supervised(str(train), thread=1, seed=seed, verbose=0, **settings)
     model.save_model(str(saved := folder / "model"))
 
     def predict(some):

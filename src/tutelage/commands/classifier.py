@@ -78,9 +78,13 @@ class Classifier:
             stored = np.stack([square_of(sample, model.side, model.decoding) for sample in samples])
         logits, scores = model.outputs(stored)
         chances = model.task.chances(logits)
-        sureness = model.task.confidence(chances).tolist()
-        for own, confidence, score in zip(chances, sureness, scores.tolist(), strict=True):
-            names = tuple(self.classes[at] for at in model.task.chosen(own))
+        columns = (
+            model.task.chosen(chances),
+            model.task.confidence(chances).tolist(),
+            scores.tolist(),
+        )
+        for own, chosen, confidence, score in zip(chances, *columns, strict=True):
+            names = tuple(map(self.classes.__getitem__, chosen))
             guess, reason = "|".join(names), self.limits.reason(confidence, score)
             label, names = ("", ()) if reason else (guess, names)
             answers.append(Answer(label, confidence, reason, guess, score, own, names))

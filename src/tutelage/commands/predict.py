@@ -157,10 +157,15 @@ class _Job:
             return []
         logits, scores = model.outputs(np.stack(squares))
         chances = model.task.chances(logits)
-        for (name, kept), square, own, confidence, score in zip(
-            read, squares, chances, model.task.confidence(chances), scores, strict=True
+        columns = (
+            model.task.chosen(chances),
+            model.task.confidence(chances).tolist(),
+            scores.tolist(),
+        )
+        for (name, kept), square, own, chosen, confidence, score in zip(
+            read, squares, chances, *columns, strict=True
         ):
-            reason, chosen = self.limits.reason(confidence, score), model.task.chosen(own)
+            reason = self.limits.reason(confidence, score)
             shown = _likeliest(own, self.top_k) if self.top_k else chosen
             for guess, chance in [(model.classes[at], own[at]) for at in shown] or [
                 ("", confidence)

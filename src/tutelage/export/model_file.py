@@ -26,8 +26,10 @@ METADATA = (
     "base_weights",
     "thresholds",
 )
-BATCH_PIXELS, BATCH_TEXTS = 60_000, 64
+BATCH_PIXELS, BATCH_TEXTS = 60_000, 1024
 """A batch that stays in a core's cache is faster than a large one."""
+TEXTS_OF_ONE_LENGTH = 64
+"""So many of a batch's texts are padded together."""
 
 
 class Outputs(NamedTuple):
@@ -85,8 +87,14 @@ class ModelFile:
         self.task = task_with(self.metadata.get("thresholds"))
         self.is_multi_label = isinstance(self.task, SeveralLabels)
 
-    def outputs(self, pixels: np.ndarray) -> Outputs:
-        logits, *more = self.runtime.run(self.runtime.to_input(pixels))
+    def outputs(self, stored: np.ndarray) -> Outputs:
+        if self.is_text and len(stored) > TEXTS_OF_ONE_LENGTH:
+            order = np.argsort([len(text) for text in stored], kind="stable")
+            parts = (self.outputs(stored[ids]) for ids in chunks(order, TEXTS_OF_ONE_LENGTH))
+            return Outputs(
+                *(np.concatenate(it)[order.argsort()] for it in zip(*parts, strict=True))
+            )
+        logits, *more = self.runtime.run(self.runtime.to_input(stored))
         if more:  # An earlier release gave it as a second output.
             return Outputs(logits, more[0])
         return Outputs(logits, logits.mean(1) * (self.unfamiliar_above is not None))

@@ -108,7 +108,7 @@ def make_app(reviewing: Reviewing, token: str) -> flask.Flask:
             heated = with_heat(whole, heat_of(model, square))
             shown = {"picture": picture(whole, 640), "heat": picture(heated, 640)}
         chances = model.task.chances(logits)[0]
-        tags = [model.classes[at] for at in model.task.chosen(chances)]
+        tags = [model.classes[at] for at in model.task.chosen(chances[None])[0]]
         return {
             "guesses": [[model.classes[at], float(chances[at])] for at in (-chances).argsort()[:3]],
             "tags": tags if model.is_multi_label else None,

@@ -92,7 +92,10 @@ class TeacherPlan:
             samples.classes,
             self.teacher.class_names,
         )
-        file = lessons_file(outputs[FEATURES], splits, head, world, samples.trusted, further)
+        # A sentence encoder is trained so that neighbours mean the same.
+        file = lessons_file(
+            outputs[FEATURES], splits, head, world, samples.trusted, further, samples.is_text
+        )
         return Fitted(Lessons.load(file), file)
 
     def _announced(self, fitted: Fitted) -> Fitted:

@@ -22,9 +22,9 @@ class OneLabel:
     def confidence(self, chances: np.ndarray) -> np.ndarray:
         return chances.max(1)
 
-    def chosen(self, chances: np.ndarray) -> list[int]:
-        """The classes of one sample's answer."""
-        return [int(chances.argmax())]
+    def chosen(self, chances: np.ndarray) -> list[list[int]]:
+        """The classes of each sample's answer."""
+        return chances.argmax(1, keepdims=True).tolist()
 
     def log_odds(self, logits: np.ndarray, number: int) -> np.ndarray:
         return logits[:, number] - np.logaddexp.reduce(np.delete(logits, number, 1), 1)
@@ -44,9 +44,10 @@ class SeveralLabels:
         """The chance that every tag is right, if the tags are independent."""
         return np.where(self.answers(chances), chances, 1 - chances).prod(1)
 
-    def chosen(self, chances: np.ndarray) -> list[int]:
+    def chosen(self, chances: np.ndarray) -> list[list[int]]:
         """The likeliest comes first."""
-        return sorted(np.flatnonzero(self.answers(chances)).tolist(), key=lambda at: -chances[at])
+        given = map(np.flatnonzero, self.answers(chances))
+        return [at[(-own[at]).argsort()].tolist() for own, at in zip(chances, given, strict=True)]
 
     def log_odds(self, logits: np.ndarray, number: int) -> np.ndarray:
         return logits[:, number]

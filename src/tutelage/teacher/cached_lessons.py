@@ -28,6 +28,7 @@ def lessons_file(
     world: World,
     trusted: Sequence[int] = (),
     further: Mapping[str, Outputs | Path] | None = None,
+    propagates: bool = False,
 ) -> Path:
     """The heads may read `further` outputs, or the features in a file of other lessons."""
     others = further or {}
@@ -39,10 +40,14 @@ def lessons_file(
             name: Lessons.load(it).features if isinstance(it, Path) else it
             for name, it in others.items()
         }
-        return fitter_of(splits)(features, splits, classes, world.device, logits, trusted, tables)
+        return fitter_of(splits, propagates)(
+            features, splits, classes, world.device, logits, trusted, tables
+        )
 
     keys = [it.name if isinstance(it, Path) else it.key for it in others.values()]
-    return _kept(digest(features.key, splits.key, head, list(trusted), *keys), make, world)
+    return _kept(
+        digest(features.key, splits.key, head, list(trusted), propagates, *keys), make, world
+    )
 
 
 def glanced_lessons_file(
@@ -65,8 +70,10 @@ def spread_lessons_file(features: Rows, splits: Splits, named: Named, world: Wor
     return _kept(key, make, world)
 
 
-def fitter_of(splits: Splits) -> Callable[..., Lessons]:
-    return fit.fit_lessons if splits.tags is None else fit_tag_lessons
+def fitter_of(splits: Splits, propagates: bool = False) -> Callable[..., Lessons]:
+    if splits.tags is not None:
+        return fit_tag_lessons
+    return partial(fit.fit_lessons, propagates=propagates)
 
 
 def _kept(key: bytes, make: Callable[[], Lessons], world: World) -> Path:

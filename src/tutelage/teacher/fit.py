@@ -25,6 +25,7 @@ from tutelage.teacher.head_inputs import best_inputs, standardised
 from tutelage.teacher.lessons import Lessons
 from tutelage.teacher.neighbours import Neighbours, blend_votes, find_neighbours
 from tutelage.teacher.noise_rate import NoiseRate
+from tutelage.teacher.propagation import with_propagation
 from tutelage.teacher.review import LabelReview, Reviewer, predicted
 from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.steady_slips import find_steady_slips
@@ -42,12 +43,14 @@ def fit_lessons(
     logits: Tensor | None = None,
     trusted: Sequence[int] = (),
     further: Mapping[str, Any] | None = None,
+    propagates: bool = False,
 ) -> Lessons:
     """Only the training rows shape the teacher. Given `logits` are used in place of a head.
 
     The samples of a group share a fold, and are not each other's neighbours. The label of a
     `trusted` row is never doubted, and in training its logits follow it. The heads read `further`
     features too, by name, if that helps. Features that are a tensor are standardised already.
+    If it `propagates`, unlabelled rows help as neighbours, and else as clusters.
     """
     labels, groups, train = splits.labels, splits.groups, splits.train
     labelled = train[labels[train] >= 0]
@@ -102,7 +105,10 @@ def fit_lessons(
             noise, review = noise._replace(high=slips.share), review.or_else(slips.review)
     if fits_head:
         unlabelled = torch.from_numpy(train[labels[train] < 0])
-        logits = with_self_training(logits, features, neighbours, given, rows, unlabelled)
+        if not propagates:
+            logits = with_self_training(logits, features, neighbours, given, rows, unlabelled)
+        elif len(unlabelled) > len(rows):
+            logits = with_propagation(logits, neighbours, review.suggested, rows, fitter.folds)
         review = review._replace(suggested=review.suggested.where(given >= 0, predicted(logits)))
         _follow_labels(logits, given, rows[fitter.folds[rows] < 0])
     hardness = by_rows(lambda some: odds_against(logits[some], given[some]), len(given), classes)
