@@ -32,8 +32,8 @@ class Probes:
     balance: float = 0.0
     lead: Lead | None = None
     teacher_looked: bool = True
-    student_is_weaker: bool = False
-    """Whether it cannot pass its teacher by the labels alone, however poor that is."""
+    student_is_static: bool = False
+    """Whether it is a table of vectors, which gains from its teacher however poor that is."""
 
 
 NOTHING_PROBED = Probes()

@@ -36,6 +36,8 @@ PHOTO_RATE, SMALL_IMAGE_RATE = 0.0008, 0.0005
 SMALL_TAGGED_RATE = 0.0015
 """Several things in a small image are far from what the student has seen before."""
 TEXT_BATCH, TEXT_RATE = 64, 0.004
+MOST_TEXT_EPOCHS, FEWEST_TEXTS = 8, 20_000
+"""In more passes, rare words learn their own texts by heart. But a small set needs some steps."""
 FROZEN_SHARE = 0.5
 """A pretrained student's first blocks suit most images, and take most of the time to train."""
 START_SHARE = 160 / 224
@@ -166,7 +168,8 @@ def _from_scratch(asked: Settings) -> Schedule:
 
 def _for_texts(asked: Settings, findings: Findings) -> Schedule:
     effort = EFFORTS[asked.effort]
-    epochs = min(max(round(effort.texts / findings.samples), effort.least_epochs), MOST_EPOCHS)
+    usual = min(max(round(effort.texts / findings.samples), effort.least_epochs), MOST_TEXT_EPOCHS)
+    epochs = max(usual, min(round(FEWEST_TEXTS / findings.samples), MOST_EPOCHS))
     return Schedule(epochs, TEXT_BATCH, "adamw", TEXT_RATE)
 
 
