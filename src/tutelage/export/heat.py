@@ -46,4 +46,8 @@ def word_heat(model: ModelFile, text: str, number: int | None = None) -> list[tu
     odds = model.task.log_odds(logits, int(logits[0].argmax()) if number is None else number)
     falls = (odds[0] - odds[1:]).clip(0)
     heat = (falls / max(falls.max(initial=0), 1e-9)).astype(float).round(2).tolist()
-    return list(zip_longest(pieces, heat, fillvalue=0.0))  # type: ignore[arg-type]
+    marked = []
+    for piece, own in zip_longest(pieces, heat, fillvalue=0.0):
+        word = str(piece).lstrip()
+        marked += [(str(piece).removesuffix(word), 0.0), (word, float(own))]
+    return marked
