@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from itertools import chain, pairwise
 from pathlib import Path
@@ -16,12 +16,12 @@ from rich.table import Column, Table
 
 import tutelage
 from tutelage._runtime.memory import memory_explained
-from tutelage._runtime.nouns import speaks_of_texts, worded
+from tutelage._runtime.nouns import about_texts
 from tutelage._runtime.progress import is_first_process, say
 from tutelage.errors import UserError
 from tutelage.pages import evaluation, versus, wording
 from tutelage.pages.commands import quoted
-from tutelage.runs.summary import USUAL_FRAMES, ModelFigures, Summary
+from tutelage.runs.summary import USUAL_FRAMES, Evaluation, ModelFigures, Summary
 from tutelage.settings.settings import Settings, explain
 
 app = App(
@@ -64,6 +64,7 @@ def distill(
     if not is_first_process():
         return
     summary = run.summary
+    worded = _wording_for(summary)
     teacher = {"teacher": summary["teacher"]} if wording.has_a_teacher(summary) else {}
     _print_models({**teacher, "student": summary["student"]}, summary)
     for line in wording.caveats(summary):
@@ -295,10 +296,11 @@ def evaluate(
     if as_json:
         print(json.dumps(found, indent=1))
         return
+    worded = _wording_for(found)
     print(*map(worded, evaluation.head_lines(found)), sep="\n")
     for header, rows in evaluation.tables(found):
         print()
-        _print_table(header, rows)
+        _print_table(list(map(worded, header)), rows)
 
 
 @app.command(sort_key=6)
@@ -352,6 +354,10 @@ def review(run: Path, /, *, port: int = 0, browser: bool = True) -> None:
     tutelage.review(run, port=port, browser=browser)
 
 
+def _wording_for(figures: Summary | Evaluation) -> Callable[[str], str]:
+    return about_texts if figures["modality"] == "text" else str
+
+
 def _given(source: str | None, options: Settings | None) -> dict[str, Any]:
     return (options.given() if options else {}) | ({"data": source} if source else {})
 
@@ -366,7 +372,6 @@ def _print_models(models: Mapping[str, ModelFigures], summary: Summary) -> None:
 
 
 def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    header = list(map(worded, header))
     table = Table(*(Column(name, overflow="fold") for name in header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*row)
@@ -378,7 +383,6 @@ def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    speaks_of_texts.set(False)
     try:
         with memory_explained():
             app(arguments, exit_on_error=False, print_error=False)
@@ -386,7 +390,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except UserError as error:
         words = sys.argv[1:] if arguments is None else arguments
-        _fail(worded(str(error)) + _ways_out(words, error))
+        _fail(str(error) + _ways_out(words, error))
     except CycloptsError as error:
         cause = error.__cause__
         _fail(explain(cause, as_option=True) if isinstance(cause, ValidationError) else str(error))

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from tutelage._runtime.nouns import worded
+
 
 class UserError(ValueError):
     """Names the file or option at fault and the way out. The command line exits with status 2."""
@@ -12,7 +14,7 @@ class UserError(ValueError):
         retry: Mapping[str, str] | None = None,
         choices: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
-        super().__init__(*message)
+        super().__init__(*(worded(it) if isinstance(it, str) else it for it in message))
         self.retry = retry or {}
         """Options with which the same command would work."""
         self.choices = dict(choices or {})

@@ -139,9 +139,10 @@ def test_new_rows_at_the_top_of_a_table_are_new(tickets, tmp_path):
         epochs=2,
     )
     assert tutelage.evaluate(old, file)["count"] > 300
+    teams = {row["team"] for row in rows}
     more = [
         {"team": "new", "text": it["text"], "split": "train", "kind": 0}
-        for it in read_rows(TEXT_DEMO)[600:640]
+        for it in [row for row in read_rows(TEXT_DEMO) if row["label"] not in teams][:40]
     ]
     new = tutelage.distill(write_rows(file, more + rows), from_run=old.path)
     assert sum(it["split"] == "val" for it in read_rows(new.scores)[:40]) >= 3

@@ -1,6 +1,8 @@
 """Messages are written once, about images. For texts, their nouns are exchanged."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 FOR_TEXTS = {"image": "text", "photo": "text", "picture": "text", "flat frame": "empty text"}
@@ -10,7 +12,7 @@ NOUN = re.compile(
     re.IGNORECASE,
 )
 speaks_of_texts = ContextVar("speaks_of_texts", default=False)
-"""It is set where a command reads its data or opens its model."""
+"""It is set where a command reads its data."""
 
 
 def about_texts(message: str) -> str:
@@ -21,6 +23,15 @@ def about_texts(message: str) -> str:
         return words.capitalize() if found[0][0].isupper() else words
 
     return NOUN.sub(exchanged, message)
+
+
+@contextmanager
+def with_its_own_nouns() -> Iterator[None]:
+    token = speaks_of_texts.set(False)
+    try:
+        yield
+    finally:
+        speaks_of_texts.reset(token)
 
 
 def worded(message: str) -> str:

@@ -8,6 +8,7 @@ from typing import Literal, Unpack
 import torch
 
 from tutelage._runtime.files import write_json
+from tutelage._runtime.nouns import with_its_own_nouns
 from tutelage._runtime.precision import with_gradients
 from tutelage.errors import UserError
 from tutelage.pages.compare_page import write_comparison_report
@@ -23,6 +24,7 @@ from tutelage.settings.signatures import showing_settings
 
 @showing_settings
 @with_gradients()
+@with_its_own_nouns()
 def compare(
     data: str | Path | None = None,
     out: str | Path = "runs/compare",

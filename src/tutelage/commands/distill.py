@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Unpack
 
+from tutelage._runtime.nouns import with_its_own_nouns
 from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World, joined
@@ -29,6 +30,7 @@ from tutelage.settings.signatures import showing_settings
 
 @showing_settings
 @with_gradients()
+@with_its_own_nouns()
 def distill(
     data: str | Path | None = None,
     out: str | Path | None = None,

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from tutelage._runtime.nouns import speaks_of_texts, with_its_own_nouns
 from tutelage._runtime.ranks import World
 from tutelage.data.catalogue import without_others
 from tutelage.data.entry import are_texts
@@ -32,6 +33,7 @@ from tutelage.samples.others import load_others
 from tutelage.samples.sample_set import load_samples
 
 
+@with_its_own_nouns()
 def evaluate(
     run: Run | str | Path,
     data: str | Path,
@@ -56,6 +58,7 @@ def evaluate(
     if frames < 0:
         raise UserError(f"--frames must be at least 0, not {frames}")
     model, place = open_model(run)
+    speaks_of_texts.set(model.is_text)
     older = open_model(against) if against else None
     limits = Limits.of(model, min_confidence, reject_unfamiliar, unfamiliar_above)
     read = partial(

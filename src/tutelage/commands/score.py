@@ -7,6 +7,7 @@ from typing import Unpack
 import torch
 
 from tutelage._runtime.files import require_writable
+from tutelage._runtime.nouns import with_its_own_nouns
 from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.ranks import joined
 from tutelage.errors import UserError
@@ -21,6 +22,7 @@ from tutelage.teacher.lessons import Lessons
 
 @showing_settings
 @with_gradients()
+@with_its_own_nouns()
 def score(
     data: str | Path | None = None,
     out: str | Path = "scores.csv",

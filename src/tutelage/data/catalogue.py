@@ -38,7 +38,6 @@ def list_entries(settings: Settings, with_difficulty: bool) -> Catalogue:
     root = Path(settings.root) if settings.root else None
     names = list(read_class_names(settings.classes))
     multi_label = settings.multi_label
-    speaks_of_texts.set(False)
     kinds: Any = {"multi_label": multi_label, "text_column": settings.text_column}
     reading = Reading(root, settings.label_column, with_difficulty, names, **kinds)
     source, tests = open_source(settings.data, reading), None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from tokenizers import Tokenizer
 from torch import nn
 
 from tutelage._runtime.chatter import hushed, native_output_held
@@ -70,7 +71,7 @@ def trace(
 def export_onnx(model: nn.Module, metadata: dict[str, Any], sample: np.ndarray, file: Path) -> None:
     """Fails unless the file agrees with PyTorch on `sample`, a batch of stored samples."""
     model.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
-    tokenizer = getattr(model.body, "tokenizer", None)
+    tokenizer = Tokenizer.from_str(json.dumps(it)) if (it := metadata.get("tokenizer")) else None
     inputs = torch.from_numpy(
         token_rows(tokenizer, sample) if tokenizer else to_model_input(sample)
     )

@@ -146,6 +146,7 @@ def _in_common(
         "accuracy": float(is_right.mean()),
         "interval": share_interval(is_right, groups),
         "count": len(rows),
+        "modality": "text" if model.is_text else "image",
         "mistakes": [
             {
                 "path": paths[at],

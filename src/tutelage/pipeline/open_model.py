@@ -3,7 +3,6 @@
 from functools import lru_cache
 from pathlib import Path
 
-from tutelage._runtime.nouns import speaks_of_texts
 from tutelage.errors import UserError
 from tutelage.export.model_file import ModelFile
 from tutelage.runs.folder import Run
@@ -19,8 +18,7 @@ def open_model(run: Run | str | Path, threads: int = 1) -> tuple[ModelFile, Run 
     is_its_own = model in folder.models and folder.config.exists()
     state = model.stat()
     version = (state.st_dev, state.st_ino, state.st_mtime_ns, state.st_size)
-    speaks_of_texts.set((opened := _opened(model, threads, version)).is_text)
-    return opened, folder if is_its_own else None
+    return _opened(model, threads, version), folder if is_its_own else None
 
 
 @lru_cache(2)

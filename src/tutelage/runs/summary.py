@@ -323,6 +323,7 @@ class Evaluation(TypedDict):
     accuracy: float
     interval: tuple[float, float]
     count: int
+    modality: str
     mean_recall: float
     macro_f1: NotRequired[float]
     macro_f1_interval: NotRequired[tuple[float, float]]
