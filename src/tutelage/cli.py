@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,8 +19,8 @@ from tutelage._runtime.memory import memory_explained
 from tutelage._runtime.nouns import about_texts
 from tutelage._runtime.progress import is_first_process, say
 from tutelage.errors import UserError
-from tutelage.pages import evaluation, versus, wording
-from tutelage.pages.commands import quoted
+from tutelage.pages import comparison_wording, evaluation, versus, wording
+from tutelage.pages.ways_out import ways_out
 from tutelage.runs.summary import USUAL_FRAMES, Evaluation, ModelFigures, Summary
 from tutelage.settings.settings import Settings, explain
 
@@ -160,8 +160,12 @@ def compare(
         config=config,
         **_given(source, options),
     )
-    _print_table(wording.arm_header(comparison), wording.arm_rows(comparison))
-    print(*wording.verdicts(comparison), wording.teacher_time(comparison), sep="\n")
+    _print_table(comparison_wording.arm_header(comparison), comparison_wording.arm_rows(comparison))
+    print(
+        *comparison_wording.verdicts(comparison),
+        comparison_wording.teacher_time(comparison),
+        sep="\n",
+    )
     print(f"Report: {out / 'report.html'}")
 
 
@@ -390,7 +394,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except UserError as error:
         words = sys.argv[1:] if arguments is None else arguments
-        _fail(str(error) + _ways_out(words, error))
+        _fail(str(error) + ways_out(words, error))
     except CycloptsError as error:
         cause = error.__cause__
         _fail(explain(cause, as_option=True) if isinstance(cause, ValidationError) else str(error))
@@ -401,38 +405,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         say("Stopped. The same command goes on from the last checkpoint.")
         sys.exit(130)
-
-
-def _ways_out(arguments: Sequence[str], error: UserError) -> str:
-    lines = [f":\n  {_command(arguments, error.retry)}"] if error.retry else []
-    lines += [f"\n{words}:\n  {_command(arguments, own)}" for words, own in error.choices.items()]
-    return "".join(lines)
-
-
-def _command(arguments: Sequence[str], options: Mapping[str, str]) -> str:
-    """The user's command with some options replaced, ready to paste."""
-    flags = {f"--{name}": value for name, value in options.items()}
-    kept = [
-        word
-        for before, word in pairwise(["", *arguments])
-        if before not in flags and word.partition("=")[0] not in flags
-    ]
-    for at, word in enumerate(kept[1:], 1):  # A label file takes the place of its folder.
-        is_data = kept[at - 1] not in (
-            "--root",
-            "--test",
-            "--unlabeled",
-            "--others",
-            "--from",
-            "--out",
-        )
-        if (
-            is_data
-            and "--data" in flags
-            and Path(flags["--data"]).resolve().is_relative_to(Path(word).resolve())
-        ):
-            kept[at] = flags.pop("--data")
-    return quoted([*kept, *filter(None, chain(*flags.items()))])
 
 
 def _fail(message: str) -> None:

@@ -80,6 +80,17 @@ def test_a_flat_folder_trains_and_claims_no_accuracy(loose, options, cli, tmp_pa
     assert "already holds" in cli("distill", loose, out=run.path, **options)[2]
 
 
+def test_names_can_be_tags(loose, options, tmp_path):
+    run = tutelage.distill(loose, tmp_path / "run", multi_label=True, **options)
+    assert (
+        run.summary["student"]["accuracy"] is None
+        and "a larger model labelled" in run.report.read_text()
+    )
+    assert all(
+        Path(it.path).name.startswith(it.label) for it in tutelage.predict(run, loose, top_k=1)
+    )
+
+
 def test_a_test_split_gives_the_true_figure(loose, options, tmp_path):
     test = write_classes(tmp_path / "test", 5, seed=9)
     (test / NAMES[0] / "0.png").rename(test / NAMES[1] / "wrong.png")

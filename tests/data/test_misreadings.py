@@ -8,12 +8,12 @@ import openpyxl
 import pytest
 
 from tutelage import UserError
-from tutelage.cli import _ways_out
 from tutelage.data.catalogue import list_entries
 from tutelage.data.class_names import read_class_names
 from tutelage.data.classes import Labelling
 from tutelage.data.entry import Entry
 from tutelage.data.sources import read_source
+from tutelage.pages.ways_out import ways_out
 from tutelage.settings.settings import Settings
 
 CLASSES = ["frog", "ship", "truck"] * 8
@@ -149,7 +149,7 @@ def test_label_files_add_up_unless_they_disagree():
     table("second.csv", {"path": FLAT[12:], "label": CLASSES[:11:-1]})
     with pytest.raises(UserError, match="different labels") as raised:
         read()
-    command = _ways_out(["distill", ".", "--seed", "1"], raised.value).splitlines()[-1]
+    command = ways_out(["distill", ".", "--seed", "1"], raised.value).splitlines()[-1]
     here = str(Path.cwd())
     assert shlex.split(command)[1:] == [
         "distill",
@@ -453,6 +453,6 @@ def test_a_way_out_keeps_the_users_root():
         table(f"set/{name}.csv", {"id": range(24), "label": labels})
     with pytest.raises(UserError) as raised:
         read("set", root=Path("set/train"))
-    command = _ways_out(["distill", "--root", "set/train", "set"], raised.value).splitlines()[-1]
+    command = ways_out(["distill", "--root", "set/train", "set"], raised.value).splitlines()[-1]
     _, _, data, _, root = shlex.split(command)
     assert len(read(data, root=Path(root))) == 24

@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from integrations.scenarios import counting_lessons
 from transformers import PreTrainedConfig, TrainingArguments
 
+import tutelage
 from tutelage import UserError
 from tutelage.integrations.transformers import DistillationTrainer
 from tutelage.losses import kd_loss
@@ -102,3 +103,35 @@ def test_a_collator_that_keeps_only_its_own_columns_is_fine(make):
 def test_mistakes_are_named(make, mistake, message):
     with pytest.raises(UserError, match=message):
         make(**mistake)
+
+
+@pytest.mark.parametrize("curriculum", ["auto", "easy-to-hard"])
+def test_multi_hot_labels(tmp_path, curriculum):
+    class Tagger(torch.nn.Linear):
+        def forward(self, points, labels=None):
+            return {"logits": super().forward(points)}
+
+    torch.manual_seed(0)
+    points = torch.randn(300, 3)
+    dataset = [{"points": it, "labels": (it > 0).float().tolist()} for it in points]
+    lessons = tutelage.teach(
+        torch.nn.Identity(), list(zip(points, (points > 0).long(), strict=True))
+    )
+    arguments = TrainingArguments(
+        tmp_path,
+        learning_rate=0.1,
+        num_train_epochs=2,
+        use_cpu=True,
+        report_to=[],
+        save_strategy="no",
+    )
+    model = Tagger(3, 3)
+    DistillationTrainer(
+        model,
+        arguments,
+        train_dataset=dataset,
+        lessons=lessons,
+        curriculum=curriculum,
+        feature_weight=0,
+    ).train()
+    assert ((model(points)["logits"] > 0) == (points > 0)).float().mean() > 0.9

@@ -11,7 +11,7 @@ from jinja2.lexer import Token, TokenStream
 
 from tutelage._runtime.files import write_text
 from tutelage._runtime.nouns import about_texts
-from tutelage.pages import numbers, robustness, versus, wording
+from tutelage.pages import comparison_wording, numbers, robustness, versus, wording
 from tutelage.settings.settings import PATH_SETTINGS
 
 _templates = jinja2.Environment(
@@ -22,6 +22,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals |= {
+    "comparison_wording": comparison_wording,
     "numbers": numbers,
     "robustness": robustness,
     "versus": versus,
