@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 import tutelage
+from tutelage._nouns import about_texts
 from tutelage._runtime.memory import memory_explained
-from tutelage._runtime.nouns import about_texts
 from tutelage._runtime.progress import is_first_process, say
 from tutelage.errors import UserError
 from tutelage.pages import comparison_wording, evaluation, versus, wording

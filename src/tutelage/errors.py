@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tutelage._runtime.nouns import worded
+from tutelage._nouns import worded
 
 
 class UserError(ValueError):

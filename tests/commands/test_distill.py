@@ -33,6 +33,7 @@ def test_the_run_folder(run):
     optional = {
         "root",
         "label_column",
+        "text_column",
         "max_size",
         "test",
         "unlabeled",

@@ -10,7 +10,7 @@ import pytest
 from samples import write_image, write_rows
 
 from tutelage import UserError
-from tutelage._runtime.nouns import about_texts
+from tutelage._nouns import about_texts
 from tutelage.data.sources import read_source
 from tutelage.data.text_files import unlabelled_texts
 from tutelage.text.near_copies import near_copy_pairs

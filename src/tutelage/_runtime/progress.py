@@ -15,7 +15,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from tutelage._runtime.nouns import worded
+from tutelage._nouns import worded
 
 SECONDS_BETWEEN_LOG_LINES = 30
 

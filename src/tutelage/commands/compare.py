@@ -7,8 +7,8 @@ from typing import Literal, Unpack
 
 import torch
 
+from tutelage._nouns import with_its_own_nouns
 from tutelage._runtime.files import write_json
-from tutelage._runtime.nouns import with_its_own_nouns
 from tutelage._runtime.precision import with_gradients
 from tutelage.errors import UserError
 from tutelage.pages.compare_page import write_comparison_report

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Unpack
 
-from tutelage._runtime.nouns import with_its_own_nouns
+from tutelage._nouns import with_its_own_nouns
 from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.progress import say
 from tutelage._runtime.ranks import World, joined

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from tutelage._runtime.nouns import speaks_of_texts, with_its_own_nouns
+from tutelage._nouns import speaks_of_texts, with_its_own_nouns
 from tutelage._runtime.ranks import World
 from tutelage.data.catalogue import without_others
 from tutelage.data.entry import are_texts

@@ -6,8 +6,8 @@ from typing import Unpack
 
 import torch
 
+from tutelage._nouns import with_its_own_nouns
 from tutelage._runtime.files import require_writable
-from tutelage._runtime.nouns import with_its_own_nouns
 from tutelage._runtime.precision import with_gradients
 from tutelage._runtime.ranks import joined
 from tutelage.errors import UserError

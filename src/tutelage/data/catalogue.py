@@ -8,7 +8,7 @@ from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tutelage._runtime.nouns import speaks_of_texts
+from tutelage._nouns import speaks_of_texts
 from tutelage._runtime.progress import quiet
 from tutelage.data.class_names import read_class_names
 from tutelage.data.classes import Labelling, plain_label, require_training_images

@@ -9,8 +9,8 @@ import jinja2
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 
+from tutelage._nouns import about_texts
 from tutelage._runtime.files import write_text
-from tutelage._runtime.nouns import about_texts
 from tutelage.pages import comparison_wording, numbers, robustness, versus, wording
 from tutelage.settings.settings import PATH_SETTINGS
 
