@@ -16,6 +16,8 @@ from tokenizers import Tokenizer
 session = onnxruntime.InferenceSession(sys.argv[1])
 metadata = session.get_modelmeta().custom_metadata_map
 tokenizer, classes = Tokenizer.from_str(metadata["tokenizer"]), json.loads(metadata["classes"])
+if hasattr(tokenizer, "compile"):  # From version 1 of tokenizers on.
+    tokenizer = tokenizer.compile()
 
 tokens = np.array([it.ids for it in tokenizer.encode_batch(sys.argv[2:])], np.int64)
 for logits in session.run(None, {"tokens": tokens})[0]:

@@ -219,7 +219,7 @@ def test_the_teacher_suits_the_language(text, encoder):
 
 def test_options_for_images_are_refused(tickets, router, cli, tmp_path):
     assert "does not serve for texts" in cli("distill", tickets, out=tmp_path, student="tiny")[2]
-    assert "8-bit vectors already" in cli("export", router.path, "--int8")[2]
+    assert "8-bit weights already" in cli("export", router.path, "--int8")[2]
 
 
 def test_the_pages_show_texts_as_text(router, browser, tmp_path):

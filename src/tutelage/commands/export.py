@@ -50,7 +50,7 @@ def export_litert(
 
 def _refuse_texts(run: Run) -> None:
     if run.summary["modality"] == "text":
-        raise UserError(f"{run.onnx} has 8-bit vectors already, and is the one format for texts")
+        raise UserError(f"{run.onnx} has 8-bit weights already, and is the one format for texts")
 
 
 def _export(

@@ -13,7 +13,7 @@ from tutelage.errors import UserError
 from tutelage.models.hub import hub_file
 from tutelage.models.sentence_encoder import place_of
 from tutelage.models.timm_models import describe
-from tutelage.recipe.students import FROM_SCRATCH, MOBILES, is_static, static_parts
+from tutelage.recipe.students import FROM_SCRATCH, MOBILES, takes_texts, text_parts
 
 PERMISSIVE = ("apache-2.0", "mit", "bsd-2-clause", "bsd-3-clause", "cc-by-4.0", "cc0-1.0")
 
@@ -22,8 +22,8 @@ def base_weights(student: str) -> dict[str, Any] | None:
     """As their publisher records them. None for a student that starts from random weights."""
     if student in FROM_SCRATCH:
         return None
-    if is_static(student):
-        place = place_of(static_parts(student)[1])
+    if takes_texts(student):
+        place = place_of(text_parts(student)[1])
         return {
             "name": Path(place).name if Path(place).is_dir() else place,
             "licence": _on_its_card(place),

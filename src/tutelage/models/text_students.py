@@ -1,6 +1,7 @@
-"""Makes the student for texts from a sentence encoder, and reads a stored one."""
+"""Makes the students for texts from a sentence encoder, and reads stored ones."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,17 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from tutelage._runtime.batching import chunks
+from tutelage._runtime.chatter import hushed
 from tutelage._runtime.devices import send
+from tutelage.errors import UserError
 from tutelage.models.sentence_encoder import load_encoder, load_tokenizer
 from tutelage.models.student import Student
-from tutelage.recipe.students import static_parts
-from tutelage.text import network
-from tutelage.text.network import HIDDEN, LearningVectors, StoredVectors, TokenBody
+from tutelage.recipe.students import text_parts
+from tutelage.text import static
+from tutelage.text.static import HIDDEN, TokenBody
 from tutelage.text.tokens import token_rows
+from tutelage.text.transformer import TransformerBody
+from tutelage.text.vectors import LearningVectors, StoredVectors, in_eight_bits, kept_tokens
 
 
 class TextStudent(Student):
@@ -25,45 +30,83 @@ class TextStudent(Student):
     def blocks(self) -> list[list[nn.Parameter]]:
         return []
 
-    def rate_multiples(self) -> dict[Tensor, float]:
-        vectors = self.body.vectors
-        return {vectors.corrections: network.RATE_OF_A_TOKEN, vectors.mix: network.RATE_OF_THE_MIX}
-
-    def finish(self) -> None:
-        self.body.vectors = self.body.vectors.stored()
-
     def facts(self) -> dict[str, Any]:
         return {"tokenizer": self.body.tokenizer.to_str()}
 
 
+class StaticStudent(TextStudent):
+    def __init__(self, body: TokenBody, classes: int) -> None:
+        super().__init__(body, HIDDEN, classes)
+
+    def rate_multiples(self) -> dict[Tensor, float]:
+        vectors = self.body.vectors
+        return {vectors.corrections: static.RATE_OF_A_TOKEN, vectors.mix: static.RATE_OF_THE_MIX}
+
+    def finish(self) -> None:
+        self.body.vectors = self.body.vectors.stored()
+
+
+class TransformerStudent(TextStudent):
+    def __init__(self, body: TransformerBody, classes: int) -> None:
+        super().__init__(body, body.config.hidden_size, classes)
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"bert": self.body.config.to_diff_dict()}
+
+
 def create_text_student(name: str, classes: int, texts: np.ndarray) -> TextStudent:
     """`texts` are those that it will train on."""
-    width, encoder = static_parts(name)
-    tokenizer = load_tokenizer(encoder)
+    width, encoder = text_parts(name)
+    tokenizer, module = load_tokenizer(encoder), load_encoder(encoder).module
+    seen = _tokens_of(tokenizer, texts)
+    theirs = module.get_input_embeddings().weight.detach().float().cpu()
+    if width is None:
+        is_kept = kept_tokens(len(theirs), seen)
+        vectors = in_eight_bits(theirs[is_kept], is_kept)
+        body = TransformerBody(tokenizer, vectors, deepcopy(_bert(encoder)).cpu())
+        return TransformerStudent(body, classes)
     special = [at for at, it in tokenizer.get_added_tokens_decoder().items() if it.special]
-    seen = [np.unique(token_rows(tokenizer, some)) for some in chunks(texts, 256)]
-    theirs = load_encoder(encoder).module.get_input_embeddings().weight.detach().float().cpu()
-    width = min(width, theirs.shape[1])
-    blank = [*special, (tokenizer.padding or {})["pad_id"]]
-    vectors = LearningVectors(theirs, blank, np.concatenate(seen), width)
-    return TextStudent(TokenBody(tokenizer, vectors, width), HIDDEN, classes)
+    width, blank = min(width, theirs.shape[1]), [*special, (tokenizer.padding or {})["pad_id"]]
+    learning = LearningVectors(theirs, blank, seen, width)
+    return StaticStudent(TokenBody(tokenizer, learning, width), classes)
 
 
 def stored_text_student(weights: Mapping[str, Tensor], facts: Mapping[str, Any]) -> TextStudent:
     parts = (weights[f"body.vectors.{name}"].clone() for name in ("rows", "table", "scales"))
-    vectors = StoredVectors(*parts)
-    body = TokenBody(Tokenizer.from_str(facts["tokenizer"]), vectors, vectors.table.shape[1])
-    return TextStudent(body, HIDDEN, len(facts["classes"]))
+    vectors, tokenizer = StoredVectors(*parts), Tokenizer.from_str(facts["tokenizer"])
+    classes = len(facts["classes"])
+    if "bert" not in facts:
+        return StaticStudent(TokenBody(tokenizer, vectors, vectors.table.shape[1]), classes)
+    with hushed():
+        from transformers import BertConfig, BertModel
+
+    config: Any = facts["bert"] | {"vocab_size": 1, "pad_token_id": 0}
+    bert = BertModel(BertConfig(**config))
+    return TransformerStudent(TransformerBody(tokenizer, vectors, bert), classes)
 
 
 def shipped_bytes(name: str, classes: int, texts: list[str]) -> int:
     """A little over what its file will take, with the guard's layers."""
-    width, encoder = static_parts(name)
+    width, encoder = text_parts(name)
     tokenizer = load_tokenizer(encoder)
-    size, beyond = tokenizer.get_vocab_size(), set[int]()
-    for some in chunks(texts, 256) if size > network.KEPT_TOKENS else ():
-        tokens = token_rows(tokenizer, some)
-        beyond.update(tokens[tokens >= network.KEPT_TOKENS].tolist())
-    rows = min(size, network.KEPT_TOKENS) + len(beyond)
-    floats = size + rows + (width + 2 * classes + 70) * HIDDEN + 4 * network.GATES * width
-    return rows * width + 4 * floats + round(1.1 * len(tokenizer.to_str().encode())) + 50_000
+    is_kept = kept_tokens(size := tokenizer.get_vocab_size(), np.arange(0))
+    rows = size if is_kept.all() else int(kept_tokens(size, _tokens_of(tokenizer, texts)).sum())
+    if width is None:
+        bert = _bert(encoder)
+        width = bert.config.hidden_size
+        layers = sum(it.numel() for it in bert.encoder.parameters())
+        rest = round(1.12 * layers) + 4 * (2 * classes + 400) * width  # Some get 16 bits.
+    else:
+        rest = 4 * ((width + 2 * classes + 70) * HIDDEN + 4 * static.GATES * width)
+    table = rows * width + 4 * (size + rows)
+    return table + rest + round(1.1 * len(tokenizer.to_str().encode())) + 50_000
+
+
+def _tokens_of(tokenizer: Tokenizer, texts: Any) -> np.ndarray:
+    return np.concatenate([np.unique(token_rows(tokenizer, some)) for some in chunks(texts, 256)])
+
+
+def _bert(encoder: str) -> Any:
+    if (module := load_encoder(encoder).module).config.model_type != "bert":
+        raise UserError(f"a transformer student must start from a BERT, and {encoder} is not one")
+    return module

@@ -7,7 +7,7 @@ import numpy as np
 from tutelage._runtime.files import read_json, write_text
 from tutelage.pages import plots
 from tutelage.pages.templating import without_folders, write_page
-from tutelage.recipe.students import is_static
+from tutelage.recipe.students import takes_texts
 from tutelage.runs.summary import Comparison
 
 
@@ -40,7 +40,7 @@ def write_comparison_report(folder: Path) -> None:
         folder / "report.html",
         "compare.html",
         comparison=comparison,
-        is_text=is_static(arms[comparison["reference"]]["settings"]["student"]),
+        is_text=takes_texts(arms[comparison["reference"]]["settings"]["student"]),
         figures=figures,
         settings=without_folders(arms[comparison["reference"]]["settings"]),
     )

@@ -30,7 +30,7 @@ from tutelage.pipeline.teacher_plan import TeacherPlan
 from tutelage.pipeline.texts import text_teachers
 from tutelage.recipe.efforts import teacher_name
 from tutelage.recipe.recipe import TeacherChoice
-from tutelage.recipe.students import MOST_TOKENS, StudentChoice, is_static
+from tutelage.recipe.students import MOST_TOKENS, StudentChoice, takes_texts
 from tutelage.recipe.teachers import most_close_looks
 from tutelage.samples.others import load_others
 from tutelage.samples.sample_set import SampleSet, load_samples
@@ -75,7 +75,7 @@ def list_data(asked: Settings, scorers: Collection[str], world: World) -> Listin
 
 def tried_out(student: StudentChoice, start_size: int | None) -> StudentChoice:
     """Build it once, so that one which cannot serve stops the run before the teacher's pass."""
-    if is_static(student.name):
+    if takes_texts(student.name):
         point_out_licence(student.name)
         return student
     with seeded(0):

@@ -96,7 +96,7 @@ def run_probes(
     asked: Settings, student: StudentChoice, samples: SampleSet, taught: Taught, world: World
 ) -> Probes:
     if samples.is_text:
-        return Probes(student_is_static=True)
+        return Probes(for_texts=True)
     splits, lessons, fitted = taught.splits, taught.lessons, taught.fitted
     # With tags, the trials go by each image's rarest one.
     labels = strata_of(lessons.suggested if lessons else splits.targets)

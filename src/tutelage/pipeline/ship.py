@@ -36,6 +36,7 @@ from tutelage.pipeline.judge import Judge
 from tutelage.pipeline.run_images import RunImages
 from tutelage.pipeline.train import TrainingJob
 from tutelage.recipe.recipe import Recipe
+from tutelage.recipe.students import is_transformer
 from tutelage.runs.confidence import recommended_threshold
 from tutelage.runs.folder import Run
 
@@ -128,9 +129,11 @@ def write_model(
     budget, metadata = run.settings.get("max_size"), facts.metadata()
     with replacing(run.onnx) as scratch:
         export_onnx(Shipped(student, guard), metadata, pixels[train[:EXPORT_CHECK_IMAGES]], scratch)
-        if budget and scratch.stat().st_size + THRESHOLDS_BYTES > budget and not facts.tokenizer:
+        is_over = budget and scratch.stat().st_size + THRESHOLDS_BYTES > budget
+        if is_transformer(run.settings["student"]) or (is_over and not facts.tokenizer):
             exact = ModelFile(scratch)
-            compress(scratch, scratch, pixels[calibration_rows(train, splits.labels)])
+            some = None if facts.tokenizer else pixels[calibration_rows(train, splits.labels)]
+            compress(scratch, scratch, some)
             if guard:
                 rows = checking_rows(train, val)
                 metadata["unfamiliar_above"] = matching_limit(

@@ -18,13 +18,13 @@ from tutelage.models.sentence_encoder import load_encoder, load_tokenizer
 from tutelage.models.text_students import shipped_bytes
 from tutelage.pipeline.class_names import Naming
 from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan
-from tutelage.recipe.efforts import EFFORTS, SMALL_ENCODER
+from tutelage.recipe.efforts import EFFORTS, SMALL_ENCODER, Effort
 from tutelage.recipe.students import (
     MOST_TOKENS,
     STATIC_WIDTHS,
     StudentChoice,
-    is_static,
-    static_name,
+    takes_texts,
+    text_name,
 )
 from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.methods import IMAGE_SCORERS
@@ -43,13 +43,17 @@ FOR_IMAGES = ("mirror", "flip", "turn", "frozen", "solve_head", "warm_start", "g
 
 
 def encoder_for(asked: Settings, entries: list[Entry]) -> str:
-    """Its vectors start the student, even if that has no teacher."""
+    """Its vectors start a static student, even if that has no teacher."""
     _refuse_settings_for_images(asked)
     if asked.teacher not in (None, "none"):
         return str(asked.teacher)
+    return _for_the_language(EFFORTS[asked.effort], entries)
+
+
+def _for_the_language(effort: Effort, entries: list[Entry]) -> str:
     texts = [entry.text or "" for entry in entries if entry.split != "test"]
     some = texts[:: max(1, len(texts) // 300)]
-    english, other = EFFORTS[asked.effort].encoders
+    english, other = effort.encoders
     tokenizer = load_tokenizer(SMALL_ENCODER)
     tokenizer.no_padding()
     return english if share_of_whole_words(tokenizer, some) >= WHOLE_WORDS_IN_ENGLISH else other
@@ -59,7 +63,7 @@ def _refuse_settings_for_images(asked: Settings) -> None:
     wrong = [f"--{key.replace('_', '-')}" for key in FOR_IMAGES if getattr(asked, key)]
     wrong += [f"--augment {asked.augment}"] * (asked.augment not in (None, "none", "drop"))
     wrong += [f"--scorer {asked.scorer}"] * ("papers" in IMAGE_SCORERS.get(asked.scorer, ""))
-    is_ours = asked.student in ("auto", "static") or is_static(asked.student)
+    is_ours = asked.student in ("auto", "static", "transformer") or takes_texts(asked.student)
     wrong += [f"--student {asked.student}"] * (not is_ours)
     wrong += ["a teacher given as a module"] * str(asked.teacher).startswith(MODULE_PREFIX)
     if wrong:
@@ -67,10 +71,15 @@ def _refuse_settings_for_images(asked: Settings) -> None:
 
 
 def text_student(asked: Settings, entries: list[Entry], classes: int) -> StudentChoice:
-    """The widest that fits --max-size."""
+    """The best that fits --max-size."""
     encoder, texts = encoder_for(asked, entries), [entry.text or "" for entry in entries]
-    names = [static_name(width, encoder) for width in STATIC_WIDTHS]
-    for name in [asked.student] if is_static(asked.student) else names:
+    statics = [text_name(width, encoder) for width in STATIC_WIDTHS]
+    names = statics if asked.student in ("auto", "static") else [asked.student]
+    kind = EFFORTS[asked.effort].text_student if asked.student == "auto" else asked.student
+    if kind == "transformer":
+        small = text_name(None, _for_the_language(EFFORTS["medium"], entries))
+        names = [small, *statics] if asked.student == "auto" else [small]
+    for name in names:
         if not asked.max_size or (size := shipped_bytes(name, classes, texts)) <= int(
             asked.max_size
         ):

@@ -27,7 +27,7 @@ from tutelage.models.text_students import create_text_student
 from tutelage.pages.wording import stage_in_words
 from tutelage.pipeline.teach import Taught
 from tutelage.recipe.recipe import Recipe
-from tutelage.recipe.students import is_static
+from tutelage.recipe.students import takes_texts
 from tutelage.runs.folder import Run
 from tutelage.samples.sample_set import SampleSet
 from tutelage.teacher.lessons import Lessons
@@ -136,7 +136,7 @@ def say_epoch(row: dict[str, float]) -> None:
 
 def make_trainer(job: TrainingJob, checkpoint: Path, world: World) -> tuple[Student, Trainer]:
     recipe, objective = job.recipe, job.recipe.teaching.objective
-    if is_text := is_static(recipe.student):
+    if is_text := takes_texts(recipe.student):
         student: Student = create_text_student(recipe.student, job.classes, job.pixels[job.rows])
     else:
         student = create_student(recipe.student, job.classes, recipe.image_side)

@@ -17,7 +17,7 @@ FULL_WEIGHTS = {
 }
 """By whether the student is pretrained and the labels noisy: the teacher's share of a labelled
 image's loss, and the weight of its features, which wrong labels do not blur."""
-STATIC_WEIGHTS = (0.5, 2.0)
+TEXT_WEIGHTS = (0.5, 2.0)
 """The same for a student of texts, which is too small to match the features closely."""
 SKILL_TO_TRUST = (0.5, 0.9)
 """Of the way from chance to perfect: where trust starts, and where it is full. A weaker teacher
@@ -72,7 +72,7 @@ def choose_auto(
     may_revise: bool = False,
     lead: Lead | None = None,
     has_looked: bool = True,
-    student_is_static: bool = False,
+    for_texts: bool = False,
 ) -> Advice:
     """The `lead` is the teacher's over this student, if that was measured. Unless it
     `has_looked`, the lessons are the student's own."""
@@ -94,7 +94,7 @@ def choose_auto(
             finding += f" ({lessons.mean_recall:.0%} in the average class)"
         accuracy -= shortfall
     skill = float(np.interp((accuracy - by_chance) / (1 - by_chance), SKILL_TO_TRUST, (0, 1)))
-    skill = max(skill, student_is_static)
+    skill = max(skill, for_texts)
     trust = round(skill * max(trust_by_lead(lead), need), 1) * has_looked
     share, feature_weight = (
         clean + noisiness * (wrong - clean)
@@ -102,8 +102,8 @@ def choose_auto(
             *(FULL_WEIGHTS[pretrained, it] for it in (False, True)), strict=True
         )
     )
-    if student_is_static:
-        share, feature_weight = STATIC_WEIGHTS
+    if for_texts:
+        share, feature_weight = TEXT_WEIGHTS
     has_few_wrong = not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)
     revise = may_revise and not pretrained and has_few_wrong
     verdict = f"trust in it is {trust:.0%}" if trust else "the student is not taught from it"

@@ -24,7 +24,8 @@ class Effort(NamedTuple):
     encoders: tuple[str, str]
     """The teachers of English texts, and of any others."""
     texts: int
-    """About how many a student trains on, counting repeats."""
+    """About how many a static student trains on, counting repeats."""
+    text_student: str
 
 
 SMALL_TEACHER = "vit_small_patch14_dinov2.lvd142m"
@@ -52,6 +53,7 @@ _MEDIUM = Effort(
     scratch_epochs=20,
     encoders=(SMALL_ENCODER, ANY_LANGUAGE),
     texts=90_000,
+    text_student="static",
 )
 EFFORTS = {
     "low": _MEDIUM._replace(
@@ -77,6 +79,7 @@ EFFORTS = {
         scratch_epochs=60,
         encoders=(LARGE_ENCODER, ANY_LANGUAGE),
         texts=250_000,
+        text_student="transformer",
     ),
 }
 

@@ -32,8 +32,8 @@ class Probes:
     balance: float = 0.0
     lead: Lead | None = None
     teacher_looked: bool = True
-    student_is_static: bool = False
-    """Whether it is a table of vectors, which gains from its teacher however poor that is."""
+    for_texts: bool = False
+    """A student of texts gains from its teacher however poor that is."""
 
 
 NOTHING_PROBED = Probes()

@@ -22,7 +22,8 @@ from tutelage.recipe.students import (
     StudentChoice,
     choose_student,
     is_small,
-    is_static,
+    is_transformer,
+    takes_texts,
 )
 from tutelage.recipe.teaching import choose_teaching
 from tutelage.settings.methods import OPTIMIZERS
@@ -36,6 +37,7 @@ PHOTO_RATE, SMALL_IMAGE_RATE = 0.0008, 0.0005
 SMALL_TAGGED_RATE = 0.0015
 """Several things in a small image are far from what the student has seen before."""
 TEXT_BATCH, TEXT_RATE = 64, 0.004
+TRANSFORMER_RATE = 0.00015
 MOST_TEXT_EPOCHS, FEWEST_TEXTS = 8, 20_000
 """In more passes, rare words learn their own texts by heart. But a small set needs some steps."""
 FROZEN_SHARE = 0.5
@@ -59,6 +61,7 @@ CLOSE_HEAD = Head("solved", rate_multiple=2, ridge=1, images=2048)
 """On small images, the head must do more of the work."""
 ZERO_HEAD = Head("zero", rate_multiple=2)
 """A random head's gradients would scramble a pretrained body, and one at zero must catch up."""
+TRANSFORMER_HEAD = Head("zero", rate_multiple=15)
 LEARNT_TO_START_WARM = 0.5
 """With less, the earlier student saves little, and may know the new hold-out in another form."""
 WARM_SHARES, WARM_RATE = (0.2, 0.6), 0.5
@@ -108,8 +111,8 @@ def resolve(
     student = student or choose_student(asked, findings.image_side)
     probes = findings.probes
     views = as_asked(choose_views(probes), asked)
-    if is_text := is_static(student.name):
-        usual = _for_texts(asked, findings)
+    if is_text := takes_texts(student.name):
+        usual = _for_texts(asked, findings, student)
     elif student.is_pretrained:
         usual = _for_pretrained(asked, findings, student, views.least_crop)
     else:
@@ -166,8 +169,11 @@ def _from_scratch(asked: Settings) -> Schedule:
     return Schedule(EFFORTS[asked.effort].scratch_epochs, SCRATCH_BATCH, "muon", rate)
 
 
-def _for_texts(asked: Settings, findings: Findings) -> Schedule:
+def _for_texts(asked: Settings, findings: Findings, student: StudentChoice) -> Schedule:
     effort = EFFORTS[asked.effort]
+    if is_transformer(student.name):
+        epochs = min(max(round(effort.samples / findings.samples), 1), MOST_TEXT_EPOCHS)
+        return Schedule(epochs, PRETRAINED_BATCH, "adamw", TRANSFORMER_RATE)
     usual = min(max(round(effort.texts / findings.samples), effort.least_epochs), MOST_TEXT_EPOCHS)
     epochs = max(usual, min(round(FEWEST_TEXTS / findings.samples), MOST_EPOCHS))
     return Schedule(epochs, TEXT_BATCH, "adamw", TEXT_RATE)
@@ -196,9 +202,11 @@ def _for_pretrained(
 
 
 def _head(schedule: Schedule, student: StudentChoice, findings: Findings, is_warm: bool) -> Head:
+    if is_transformer(student.name):
+        return TRANSFORMER_HEAD
     if not schedule.solve_head:
         return (
-            ZERO_HEAD if student.is_pretrained and not is_static(student.name) else Head("random")
+            ZERO_HEAD if student.is_pretrained and not takes_texts(student.name) else Head("random")
         )
     head = CLOSE_HEAD if is_small(min(student.side, findings.image_side)) else LOOSE_HEAD
     images = WARM_HEAD_IMAGES if is_warm else head.images

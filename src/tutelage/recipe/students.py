@@ -19,17 +19,22 @@ STATIC_WIDTHS = (112, 64, 32, 16)
 """Numbers for each token. With the first, an English student is under 5 MB."""
 
 
-def static_name(width: int, encoder: str) -> str:
-    return f"static-{width}:{encoder}"
+def text_name(width: int | None, encoder: str) -> str:
+    """A transformer has no `width` of its own."""
+    return f"static-{width}:{encoder}" if width else f"transformer:{encoder}"
 
 
-def is_static(name: str) -> bool:
-    return bool(re.match(r"static-\d+:", name))
+def takes_texts(name: str) -> bool:
+    return bool(re.match(r"(static-[1-9]\d*|transformer):", name))
 
 
-def static_parts(name: str) -> tuple[int, str]:
-    width, _, encoder = name.removeprefix("static-").partition(":")
-    return int(width), encoder
+def is_transformer(name: str) -> bool:
+    return name.startswith("transformer:")
+
+
+def text_parts(name: str) -> tuple[int | None, str]:
+    kind, _, encoder = name.partition(":")
+    return None if is_transformer(name) else int(kind.removeprefix("static-")), encoder
 
 
 class Mobile(NamedTuple):

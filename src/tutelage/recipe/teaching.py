@@ -48,7 +48,7 @@ def choose_teaching(
         return _decided(asked, replace(usual, **LABELS_ALONE), f"{name}, as asked")
     if not is_auto:
         return _decided(asked, usual, f"{name}, as asked")
-    may_revise = epochs > 1 and asked.revise is not False and not probes.student_is_static
+    may_revise = epochs > 1 and asked.revise is not False and not probes.for_texts
     advice = choose_auto(
         lessons,
         unlabelled_share,
@@ -56,7 +56,7 @@ def choose_teaching(
         may_revise,
         probes.lead,
         probes.teacher_looked,
-        probes.student_is_static,
+        probes.for_texts,
     )
     chosen = as_asked(advice, asked)
     overruled = [key for key, value in vars(advice).items() if getattr(chosen, key) != value]

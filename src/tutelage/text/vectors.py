@@ -1,16 +1,18 @@
-"""The student for texts: a vector for each token, which the two tokens before it may turn round."""
+"""Tables with a vector for each token."""
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-HIDDEN, GATES = 256, 16
 KEPT_TOKENS = 31_000
 """Of a larger vocabulary, so many of the first are kept, and those of the training texts."""
-RATE_OF_A_TOKEN, RATE_OF_THE_MIX = 3.0, 0.3
-"""Multiples of the learning rate. A token is seldom seen, and the mix moves them all."""
+
+
+def kept_tokens(count: int, seen: np.ndarray) -> Tensor:
+    is_kept = torch.arange(count) < KEPT_TOKENS
+    is_kept[seen] = True
+    return is_kept
 
 
 class StoredVectors(nn.Module):
@@ -30,6 +32,14 @@ class StoredVectors(nn.Module):
         return self.table[rows].float() * self.scales[rows]
 
 
+def in_eight_bits(vectors: Tensor, is_kept: Tensor) -> StoredVectors:
+    """From the `vectors` of the kept tokens alone."""
+    vectors = F.pad(vectors, (0, 0, 1, 0))
+    scales = vectors.abs().amax(1, True) / 127
+    table = (vectors / scales.clamp(min=1e-12)).round().char()
+    return StoredVectors((is_kept.cumsum(0) * is_kept).int(), table, scales)
+
+
 class LearningVectors(nn.Module):
     """A learnt mix of the teacher's own vectors, so that unseen words move with their kin.
 
@@ -45,8 +55,8 @@ class LearningVectors(nn.Module):
         common = centred[:KEPT_TOKENS]
         directions = torch.linalg.eigh(common.T @ common)[1].flip(1)
         seen = np.setdiff1d(seen, blank)
-        is_kept = torch.arange(len(theirs)) < KEPT_TOKENS
-        is_kept[seen], is_kept[blank] = True, False
+        is_kept = kept_tokens(len(theirs), seen)
+        is_kept[blank] = False
         base = centred @ directions / (common @ directions[:, :width]).std() * is_kept[:, None]
         slots = torch.zeros(len(base), dtype=torch.long)
         slots[seen] = torch.arange(1, len(seen) + 1)
@@ -65,27 +75,9 @@ class LearningVectors(nn.Module):
     @torch.no_grad()
     def stored(self) -> StoredVectors:
         is_kept = self.base.any(1)
-        vectors = F.pad(self._of(is_kept.nonzero()[:, 0]), (0, 0, 1, 0))
-        scales = vectors.abs().amax(1, True) / 127
-        table = (vectors / scales.clamp(min=1e-12)).round().char()
-        return StoredVectors((is_kept.cumsum(0) * is_kept).int(), table, scales)
+        return in_eight_bits(self._of(is_kept.nonzero()[:, 0]), is_kept)
 
 
-class TokenBody(nn.Module):
-    """Takes (batch, tokens) numbers. Padding has a vector of zeros, and so changes no answer."""
-
-    def __init__(self, tokenizer: Tokenizer, vectors: nn.Module, width: int) -> None:
-        super().__init__()
-        self.tokenizer, self.vectors = tokenizer, vectors
-        self.cues = nn.Linear(width, 3 * GATES, bias=False)
-        self.gates = nn.Linear(GATES, width, bias=False)
-        self.hidden = nn.Linear(width, HIDDEN)
-        nn.init.zeros_(self.gates.weight)
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        with torch.autocast(tokens.device.type, enabled=False):  # The sum needs its digits.
-            vectors = self.vectors(tokens)
-            own, last, before = self.cues(vectors).split(GATES, 2)
-            context = own + F.pad(last, (0, 0, 1, 0))[:, :-1] + F.pad(before, (0, 0, 2, 0))[:, :-2]
-            total = (vectors * (1 + self.gates(context.relu()))).sum(1)
-            return self.hidden(total * torch.rsqrt(total.square().mean(1, True) + 1e-6)).relu()
+def levelled(vectors: Tensor) -> Tensor:
+    """With a mean square of 1, so that a text's length does not count."""
+    return vectors * torch.rsqrt(vectors.square().mean(1, True) + 1e-6)
