@@ -33,6 +33,7 @@ run, taught = out / "run", [data, "--teacher", teacher]
 for command in (
     ["score", *taught, "--out", out / "scores/scores.csv"],
     ["distill", *taught, "--out", run],
+    ["compare", *taught, "--arms", "baseline,auto", "--seeds", "2", "--out", out / "compared"],
     ["predict", run, data],
     ["evaluate", run, data],
     ["review", run, "--no-browser"],

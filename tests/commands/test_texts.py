@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from browser_example import PAGE, open_page
 from playwright.sync_api import expect
 from samples import read_rows, write_rows
@@ -18,7 +19,10 @@ import tutelage
 from tutelage.commands.review import open_server
 from tutelage.data.entry import Entry
 from tutelage.data.named import TEXT_DEMO
-from tutelage.pipeline.texts import encoder_for
+from tutelage.data.sources import read_source
+from tutelage.models.sentence_encoder import load_encoder
+from tutelage.models.text_students import create_text_student
+from tutelage.pipeline.texts import encoder_for, text_student
 from tutelage.recipe.efforts import ANY_LANGUAGE, SMALL_ENCODER
 
 pytestmark = pytest.mark.xdist_group("texts")
@@ -43,6 +47,17 @@ def router(tickets):
 
 
 @pytest.fixture(scope="module")
+def transformer(tickets):
+    options = {"student": "transformer", "epochs": 3, "max_size": "26MB"}
+    return tutelage.distill(tickets, tickets.with_name("transformer"), **options)
+
+
+@pytest.fixture(scope="module", params=["router", "transformer"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
 def tests(tickets):
     return {row["text"]: row["label"] for row in read_rows(tickets) if row["split"] == "test"}
 
@@ -57,23 +72,23 @@ def test_a_table_in_and_a_small_model_out(router, tickets, cli):
     assert json.loads(router.model_facts.read_text())["base_weights"]["licence"] == "apache-2.0"
 
 
-def test_the_file_runs_alone_and_neighbours_change_no_answer(router, tests):
+def test_the_file_runs_alone_and_neighbours_change_no_answer(either, tests):
     texts = [*list(tests)[::9], "", "word " * 5000]
-    together = tutelage.Classifier(router).predict(texts)
+    together = tutelage.Classifier(either).predict(texts)
     example = Path(__file__).parents[2] / "examples/classify_text.py"
-    lines = subprocess.check_output([sys.executable, example, router.onnx, *texts], text=True)
+    lines = subprocess.check_output([sys.executable, example, either.onnx, *texts], text=True)
     assert [line.split()[0] for line in lines.splitlines()] == [it.best_guess for it in together]
     for text, answer in zip(texts, together, strict=True):
-        [alone] = tutelage.Classifier(router).predict(text)
+        [alone] = tutelage.Classifier(either).predict(text)
         assert alone.probabilities == pytest.approx(answer.probabilities, abs=1e-4)
 
 
-def test_a_browser_gives_the_same_answers(router, tests, browser, tmp_path):
+def test_a_browser_gives_the_same_answers(either, tests, browser, tmp_path):
     page = open_page(
-        browser, router, tmp_path, example=PAGE.with_name("classify_text_in_browser.html")
+        browser, either, tmp_path, example=PAGE.with_name("classify_text_in_browser.html")
     )
     texts = [*list(tests)[::20], "Café CARD… 我的卡 😂", "age " * 250 + "atm " * 300]
-    for text, answer in zip(texts, tutelage.Classifier(router).predict(texts), strict=True):
+    for text, answer in zip(texts, tutelage.Classifier(either).predict(texts), strict=True):
         page.fill("textarea", text)
         expect(page.locator("[role=status]")).to_contain_text(f"{answer.best_guess}, ")
         page.wait_for_function(
@@ -82,8 +97,8 @@ def test_a_browser_gives_the_same_answers(router, tests, browser, tmp_path):
         )
 
 
-def test_texts_on_another_subject_are_refused(router, tests):
-    model = tutelage.Classifier(router, min_confidence=0)
+def test_texts_on_another_subject_are_refused(either, tests):
+    model = tutelage.Classifier(either, min_confidence=0)
     strange = ["The volcano erupted at dawn", "Whisk the eggs with sugar", "He scored two goals"]
     assert np.mean([bool(it.label) for it in model.predict(tests)]) > 0.85
     assert [it.reason for it in model.predict(strange)] == ["unfamiliar"] * 3
@@ -175,6 +190,28 @@ def test_word_order_is_learnt_with_no_teacher(tmp_path):
     )
     texts = ["the hotel was not bad, it was good", "the hotel was not good, it was bad"]
     assert [it.label for it in tutelage.predict(run, texts)] == ["glad", "sad"]
+
+
+def test_high_effort_takes_a_transformer_if_it_fits(tickets):
+    entries = read_source(tickets)
+
+    def kind(**options):
+        return text_student(tutelage.Settings(**options), entries, 4).name.split(":")[0]
+
+    high = {"effort": "high", "teacher": SMALL_ENCODER}
+    assert kind(**high) == kind(**high, max_size="30MB") == "transformer"
+    assert kind() == kind(**high, max_size="20MB") == kind(**high, student="static") == "static-112"
+    with pytest.raises(tutelage.UserError, match="too small"):
+        kind(student="transformer", max_size="20MB")
+
+
+def test_a_transformer_starts_as_its_encoder_whatever_the_padding():
+    texts = np.array(["", "Where is my card?", "I was charged twice " * 9], object)
+    student = create_text_student(f"transformer:{SMALL_ENCODER}", 2, texts).eval()
+    ours = student.body(student.inputs(texts, cpu := torch.device("cpu")))
+    theirs = load_encoder(SMALL_ENCODER).outputs(texts, cpu)["features"]
+    assert torch.cosine_similarity(ours, theirs).min() > 0.995
+    assert student.body(torch.zeros(2, 3, dtype=torch.long)).isfinite().all()
 
 
 def test_names_alone_label_texts(tickets, tests, tmp_path):

@@ -76,14 +76,7 @@ class Classifier:
             stored = np.array([as_text(sample) for sample in samples], object)
         else:
             stored = np.stack([square_of(sample, model.side, model.decoding) for sample in samples])
-        logits, scores = model.outputs(stored)
-        chances = model.task.chances(logits)
-        columns = (
-            model.task.chosen(chances),
-            model.task.confidence(chances).tolist(),
-            scores.tolist(),
-        )
-        for own, chosen, confidence, score in zip(chances, *columns, strict=True):
+        for own, chosen, confidence, score in model.one_by_one(stored):
             names = tuple(map(self.classes.__getitem__, chosen))
             guess, reason = "|".join(names), self.limits.reason(confidence, score)
             label, names = ("", ()) if reason else (guess, names)

@@ -155,15 +155,9 @@ class _Job:
                 squares.append(to_square(picture, model.side))
         if not read:
             return []
-        logits, scores = model.outputs(np.stack(squares))
-        chances = model.task.chances(logits)
-        columns = (
-            model.task.chosen(chances),
-            model.task.confidence(chances).tolist(),
-            scores.tolist(),
-        )
-        for (name, kept), square, own, chosen, confidence, score in zip(
-            read, squares, chances, *columns, strict=True
+        found = model.one_by_one(np.stack(squares))
+        for (name, kept), square, (own, chosen, confidence, score) in zip(
+            read, squares, found, strict=True
         ):
             reason = self.limits.reason(confidence, score)
             shown = _likeliest(own, self.top_k) if self.top_k else chosen

@@ -113,6 +113,13 @@ class ModelFile:
             self.task.answers(chances), self.task.confidence(chances), outputs.unfamiliarity
         )
 
+    def one_by_one(self, stored: np.ndarray) -> Iterator[tuple[np.ndarray, Any, float, float]]:
+        """Each sample's probabilities, chosen classes, confidence and unfamiliarity."""
+        logits, scores = self.outputs(stored)
+        chances = self.task.chances(logits)
+        confidence = self.task.confidence(chances).tolist()
+        return zip(chances, self.task.chosen(chances), confidence, scores.tolist(), strict=True)
+
     def _over(self, pixels: Any, rows: np.ndarray) -> Iterator[Outputs]:
         batches = chunks(rows, self.batch_size)
         with progress("Evaluating", len(rows)) as advance:

@@ -47,8 +47,8 @@ from tutelage.tasks.decision import are_right
 from tutelage.tasks.tag_figures import best_thresholds
 from tutelage.teacher.review import predicted
 from tutelage.teacher.true_labels import TrueLabels
-from tutelage.text.vectors import StoredVectors
 from tutelage.text.tokens import TYPICAL_TEXT
+from tutelage.text.vectors import StoredVectors
 
 TRACE_POINTS = 100
 

@@ -55,18 +55,22 @@ def group_samples(samples: SampleSet, features: Rows | None, by_student: bool = 
 
 
 def _group_texts(texts: SampleSet) -> Groups:
-    splits, exact = texts.given_splits, copy_groups(texts.digests)
-    copies = connected(
-        len(exact),
-        np.concatenate(
-            [pairs_within(exact), near_copy_pairs(entry.text or "" for entry in texts.entries)]
-        ),
+    exact, pairs = (
+        copy_groups(texts.digests),
+        near_copy_pairs(it.text or "" for it in texts.entries),
     )
-    certain = [_in_each_split(splits, exact), pairs_within(texts.given_groups)]
-    levels = [
-        _joined(texts, *lists) for lists in ([*certain, _in_each_split(splits, copies)], certain)
-    ]
-    return Groups(exact, copies, np.stack(levels))
+    copies, near, certain = _by_copies(texts, exact, pairs)
+    return Groups(exact, copies, np.stack([_joined(texts, *lists) for lists in (near, certain)]))
+
+
+def _by_copies(
+    samples: SampleSet, exact: np.ndarray, near_pairs: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
+    """The groups of near-copies. Then the pairs to keep together, with those and without."""
+    splits = samples.given_splits
+    copies = connected(len(exact), np.concatenate([pairs_within(exact), near_pairs]))
+    certain = [_in_each_split(splits, exact), pairs_within(samples.given_groups)]
+    return copies, [*certain, _in_each_split(splits, copies)], certain
 
 
 def _joined(samples: SampleSet, *lists: np.ndarray) -> np.ndarray:
@@ -86,13 +90,11 @@ def _group(samples: SampleSet, side: int, raw_features: Rows | None, by_student:
     if by_student and features is not None:
         features = condensed([features], train, DIRECTIONS_OF_A_STUDENT)
 
-    joined, in_each_split = partial(_joined, samples), partial(_in_each_split, splits)
+    joined = partial(_joined, samples)
     # One of each exact copy, in an order that does not depend on the files' names.
     distinct = np.unique(exact, return_index=True)[1]
     found = find_near_copies(pixels, distinct, train, labels, features)
-    copies = connected(len(exact), np.concatenate([pairs_within(exact), found.copies]))
-    certain = [in_each_split(exact), pairs_within(samples.given_groups)]
-    near = [*certain, in_each_split(copies)]
+    copies, near, certain = _by_copies(samples, exact, found.copies)
     alike = [*near, found.variants]
     if features is not None:
         spreads = class_spreads(features, torch.from_numpy(train), labels)

@@ -126,7 +126,7 @@ class Settings(BaseModel):
     """How long the karakose scorers train their teacher."""
 
     student: str = "auto"
-    """auto, vanilla, tiny, small, mobile, mobile-plus or a timm model. Texts: static, transformer."""
+    """auto, a timm model, vanilla, tiny, small, mobile, mobile-plus, static or transformer."""
     image_size: Side | None = None
     """The student's input side in pixels."""
     max_size: Size | None = None
