@@ -61,7 +61,7 @@ class Keywords(TypedDict, total=False):
     teacher_epochs: int | None
     """How long the karakose scorers train their teacher."""
     student: str | None
-    """auto, vanilla, tiny, small, mobile, mobile-plus, or a timm model. For texts, static."""
+    """auto, a timm model, vanilla, tiny, small, mobile, mobile-plus, static or transformer."""
     image_size: int | None
     """The student's input side in pixels."""
     max_size: int | str | None
