@@ -14,6 +14,8 @@ import torch
 from browser_example import PAGE, open_page
 from playwright.sync_api import expect
 from samples import read_rows, write_rows
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
 
 import tutelage
 from tutelage.commands.review import open_server
@@ -24,6 +26,7 @@ from tutelage.models.sentence_encoder import load_encoder
 from tutelage.models.text_students import create_text_student
 from tutelage.pipeline.texts import encoder_for, text_student
 from tutelage.recipe.efforts import ANY_LANGUAGE, SMALL_ENCODER
+from tutelage.text.vectors import COMMON_TOKENS, kept_tokens
 
 pytestmark = pytest.mark.xdist_group("texts")
 HOSTILE = '=1+1 <img src=x onerror="window.broken=1"> what is the exchange rate'
@@ -254,8 +257,30 @@ def test_the_teacher_suits_the_language(text, encoder):
     assert encoder_for(tutelage.Settings(), [Entry("", "", text=text)]) == encoder
 
 
-def test_options_for_images_are_refused(tickets, router, cli, tmp_path):
-    assert "does not serve for texts" in cli("distill", tickets, out=tmp_path, student="tiny")[2]
+def test_words_that_training_never_showed_keep_their_vectors_if_the_script_is_in_use():
+    words = [
+        "[UNK]",
+        *map(str, range(COMMON_TOKENS)),
+        "reloj",
+        "großartig",
+        "ужасный",
+        "товар",
+        "😂",
+    ]
+    tokenizer = Tokenizer(WordLevel({word: at for at, word in enumerate(words)}))
+
+    def lost_after(word):
+        is_kept = kept_tokens(tokenizer, len(words), np.array([words.index(word)]))
+        return np.array(words)[~is_kept.numpy()].tolist()
+
+    assert lost_after("reloj") == ["ужасный", "товар"]
+    assert lost_after("товар") == ["reloj", "großartig"]
+
+
+def test_options_for_the_other_kind_are_refused(tickets, router, colours, cli, tmp_path):
+    assert "is for texts" in cli("distill", colours, out=tmp_path, student="transformer")[2]
+    assert "--image-size does not" in cli("distill", tickets, out=tmp_path, image_size=64)[2]
+    assert "static or transformer" in cli("distill", tickets, out=tmp_path, student="tiny")[2]
     assert "8-bit weights already" in cli("export", router.path, "--int8")[2]
 
 

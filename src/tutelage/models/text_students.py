@@ -20,7 +20,13 @@ from tutelage.text import static
 from tutelage.text.static import HIDDEN, TokenBody
 from tutelage.text.tokens import token_rows
 from tutelage.text.transformer import TransformerBody
-from tutelage.text.vectors import LearningVectors, StoredVectors, in_eight_bits, kept_tokens
+from tutelage.text.vectors import (
+    COMMON_TOKENS,
+    LearningVectors,
+    StoredVectors,
+    in_eight_bits,
+    kept_tokens,
+)
 
 
 class TextStudent(Student):
@@ -60,14 +66,14 @@ def create_text_student(name: str, classes: int, texts: np.ndarray) -> TextStude
     tokenizer, module = load_tokenizer(encoder), load_encoder(encoder).module
     seen = _tokens_of(tokenizer, texts)
     theirs = module.get_input_embeddings().weight.detach().float().cpu()
+    is_kept = kept_tokens(tokenizer, len(theirs), seen)
     if width is None:
-        is_kept = kept_tokens(len(theirs), seen)
         vectors = in_eight_bits(theirs[is_kept], is_kept)
         body = TransformerBody(tokenizer, vectors, deepcopy(_bert(encoder)).cpu())
         return TransformerStudent(body, classes)
     special = [at for at, it in tokenizer.get_added_tokens_decoder().items() if it.special]
-    width, blank = min(width, theirs.shape[1]), [*special, (tokenizer.padding or {})["pad_id"]]
-    learning = LearningVectors(theirs, blank, seen, width)
+    is_kept[[*special, (tokenizer.padding or {})["pad_id"]]] = False
+    learning = LearningVectors(theirs, is_kept, seen, width := min(width, theirs.shape[1]))
     return StaticStudent(TokenBody(tokenizer, learning, width), classes)
 
 
@@ -89,8 +95,9 @@ def shipped_bytes(name: str, classes: int, texts: list[str]) -> int:
     """A little over what its file will take, with the guard's layers."""
     width, encoder = text_parts(name)
     tokenizer = load_tokenizer(encoder)
-    is_kept = kept_tokens(size := tokenizer.get_vocab_size(), np.arange(0))
-    rows = size if is_kept.all() else int(kept_tokens(size, _tokens_of(tokenizer, texts)).sum())
+    rows = size = tokenizer.get_vocab_size()
+    if size > COMMON_TOKENS:
+        rows = int(kept_tokens(tokenizer, size, _tokens_of(tokenizer, texts)).sum())
     if width is None:
         bert = _bert(encoder)
         width = bert.config.hidden_size

@@ -1,6 +1,7 @@
 """The student and the recipe of a run: those that its folder holds, or else new ones."""
 
 from tutelage._runtime.ranks import World
+from tutelage.errors import UserError
 from tutelage.pipeline.load import Listing
 from tutelage.pipeline.parent import share_learnt
 from tutelage.pipeline.probes import run_probes
@@ -11,7 +12,7 @@ from tutelage.pipeline.teacher_plan import TeacherPlan
 from tutelage.pipeline.texts import text_student
 from tutelage.recipe.recipe import Recipe
 from tutelage.recipe.resolve import Findings, resolve
-from tutelage.recipe.students import StudentChoice
+from tutelage.recipe.students import TEXT_STUDENTS, StudentChoice
 from tutelage.runs.config import networks_of, write_config
 from tutelage.runs.decision import claim, stored_decision
 from tutelage.runs.folder import Run
@@ -25,6 +26,8 @@ def student_for(run: Run, asked: Settings, listing: Listing) -> StudentChoice:
         return networks_of(run.settings)[0]
     if listing.is_text:
         return text_student(asked, listing.entries, len(listing.classes))
+    if asked.student in TEXT_STUDENTS:
+        raise UserError(f"--student {asked.student} is for texts, and this data has images")
     return student_within(asked, listing.image_side, listing.classes)
 
 

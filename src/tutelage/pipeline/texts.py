@@ -22,6 +22,7 @@ from tutelage.recipe.efforts import EFFORTS, SMALL_ENCODER, Effort
 from tutelage.recipe.students import (
     MOST_TOKENS,
     STATIC_WIDTHS,
+    TEXT_STUDENTS,
     StudentChoice,
     takes_texts,
     text_name,
@@ -63,11 +64,14 @@ def _refuse_settings_for_images(asked: Settings) -> None:
     wrong = [f"--{key.replace('_', '-')}" for key in FOR_IMAGES if getattr(asked, key)]
     wrong += [f"--augment {asked.augment}"] * (asked.augment not in (None, "none", "drop"))
     wrong += [f"--scorer {asked.scorer}"] * ("papers" in IMAGE_SCORERS.get(asked.scorer, ""))
-    is_ours = asked.student in ("auto", "static", "transformer") or takes_texts(asked.student)
-    wrong += [f"--student {asked.student}"] * (not is_ours)
+    wrong += ["--image-size"] * (asked.image_size not in (None, MOST_TOKENS))
     wrong += ["a teacher given as a module"] * str(asked.teacher).startswith(MODULE_PREFIX)
     if wrong:
         raise UserError(f"{wrong[0]} does not serve for texts; leave it out")
+    if asked.student not in ("auto", *TEXT_STUDENTS) and not takes_texts(asked.student):
+        raise UserError(
+            f"--student {asked.student} does not serve for texts; give {' or '.join(TEXT_STUDENTS)}"
+        )
 
 
 def text_student(asked: Settings, entries: list[Entry], classes: int) -> StudentChoice:
@@ -86,6 +90,7 @@ def text_student(asked: Settings, entries: list[Entry], classes: int) -> Student
             return StudentChoice(name, MOST_TOKENS)
     raise UserError(
         f"--max-size is too small. The smallest possible is {np.ceil(size / 1e4) / 100:g}MB"
+        + ", unless you give --student static" * (asked.student == "transformer")
     )
 
 

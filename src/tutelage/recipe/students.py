@@ -15,6 +15,7 @@ LEAST_PRETRAINED_SIDE = 96
 FROM_SCRATCH = ("vanilla", "tiny", "small")
 MOST_TOKENS = 256
 """Of a text, about 200 English words. It stands where an image's side does."""
+TEXT_STUDENTS = ("static", "transformer")
 STATIC_WIDTHS = (112, 64, 32, 16)
 """Numbers for each token. With the first, an English student is under 5 MB."""
 

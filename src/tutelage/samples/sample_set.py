@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tutelage._runtime.digests import digest
-from tutelage._runtime.progress import say_cases
+from tutelage._runtime.progress import say, say_cases
 from tutelage._runtime.ranks import World
 from tutelage.curriculum.arrays import strata_of
 from tutelage.data.classes import Labelling
@@ -125,7 +125,9 @@ def load_samples(
         entries = entries if multi_label else with_tags(entries, names)
         entries = merged(entries, (digest_of[entry.path] for entry in entries))
         if len(entries) < len(store.digests):
-            say_tags(entries)
+            say(f"{len(store.digests) - len(entries):,} exact copies are merged, with their tags.")
+            if not multi_label:
+                say_tags(entries)
             store = store_of(entries, sides, world, store.decoding)
         labelling, conflicts = Labelling(entries, names, tagged=True), {}
         tags = labelling.marks(entries)

@@ -1,18 +1,32 @@
 """Tables with a vector for each token."""
 
+import unicodedata
+from functools import cache
+
 import numpy as np
 import torch
 import torch.nn.functional as F
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-KEPT_TOKENS = 31_000
-"""Of a larger vocabulary, so many of the first are kept, and those of the training texts."""
+COMMON_TOKENS = 31_000
+"""A vocabulary's first tokens are its commonest, and an English one has no more."""
 
 
-def kept_tokens(count: int, seen: np.ndarray) -> Tensor:
-    is_kept = torch.arange(count) < KEPT_TOKENS
-    is_kept[seen] = True
-    return is_kept
+def kept_tokens(tokenizer: Tokenizer, count: int, seen: np.ndarray) -> Tensor:
+    """The common ones of `count` tokens, and all in the scripts of the `seen` ones.
+
+    New texts bring words that training never showed, but seldom another alphabet.
+    """
+    scripts = [{*map(_script, tokenizer.id_to_token(at) or "")} for at in range(count)]
+    in_use = {""}.union(*(scripts[at] for at in np.unique(seen)))
+    return torch.tensor([at < COMMON_TOKENS or own <= in_use for at, own in enumerate(scripts)])
+
+
+@cache
+def _script(character: str) -> str:
+    """Such as LATIN or CJK, with which Unicode's name for a letter starts."""
+    return unicodedata.name(character, "").partition(" ")[0] if character.isalpha() else ""
 
 
 class StoredVectors(nn.Module):
@@ -49,14 +63,12 @@ class LearningVectors(nn.Module):
     base: Tensor
     slots: Tensor
 
-    def __init__(self, theirs: Tensor, blank: list[int], seen: np.ndarray, width: int) -> None:
+    def __init__(self, theirs: Tensor, is_kept: Tensor, seen: np.ndarray, width: int) -> None:
         super().__init__()
-        centred = theirs - theirs[:KEPT_TOKENS].mean(0)
-        common = centred[:KEPT_TOKENS]
+        centred = theirs - theirs[:COMMON_TOKENS].mean(0)
+        common = centred[:COMMON_TOKENS]
         directions = torch.linalg.eigh(common.T @ common)[1].flip(1)
-        seen = np.setdiff1d(seen, blank)
-        is_kept = kept_tokens(len(theirs), seen)
-        is_kept[blank] = False
+        seen = np.intersect1d(seen, np.flatnonzero(is_kept))
         base = centred @ directions / (common @ directions[:, :width]).std() * is_kept[:, None]
         slots = torch.zeros(len(base), dtype=torch.long)
         slots[seen] = torch.arange(1, len(seen) + 1)
