@@ -215,6 +215,10 @@ def test_a_transformer_starts_as_its_encoder_whatever_the_padding():
     theirs = load_encoder(SMALL_ENCODER).outputs(texts, cpu)["features"]
     assert torch.cosine_similarity(ours, theirs).min() > 0.995
     assert student.body(torch.zeros(2, 3, dtype=torch.long)).isfinite().all()
+    with torch.autocast("cpu", torch.bfloat16):
+        rough = student.body(student.inputs(texts, cpu))
+    rough[:, 0].sum().backward()
+    assert torch.cosine_similarity(rough, theirs).min() > 0.99 and student.body.places.grad.any()
 
 
 def test_names_alone_label_texts(tickets, tests, tmp_path):

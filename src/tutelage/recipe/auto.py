@@ -18,7 +18,7 @@ FULL_WEIGHTS = {
 """By whether the student is pretrained and the labels noisy: the teacher's share of a labelled
 image's loss, and the weight of its features, which wrong labels do not blur."""
 TEXT_WEIGHTS = (0.5, 2.0)
-"""The same for a student of texts, which is too small to match the features closely."""
+"""The same for texts, whose static student is too small to match the features closely."""
 SKILL_TO_TRUST = (0.5, 0.9)
 """Of the way from chance to perfect: where trust starts, and where it is full. A weaker teacher
 would hold the student to its own mistakes."""

@@ -33,7 +33,7 @@ class Probes:
     lead: Lead | None = None
     teacher_looked: bool = True
     for_texts: bool = False
-    """A student of texts gains from its teacher however poor that is."""
+    """Texts have no trials, and their teacher always gets full trust."""
 
 
 NOTHING_PROBED = Probes()
