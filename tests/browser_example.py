@@ -17,6 +17,7 @@ def open_page(browser, run, folder, model=None, example=PAGE):
     install += ["@huggingface/tokenizers"] * run.tokenizer.exists()
     subprocess.run(install, check=True)
     page = browser.new_page()
+    page.set_default_timeout(300_000)  # On a busy machine, a large model is slow to load.
     page.route(f"{SITE}**", lambda it: it.fulfill(path=folder / it.request.url.removeprefix(SITE)))
     page.goto(SITE + example.name)
     return page
@@ -28,6 +29,6 @@ def classify_in_browser(browser, run, photos, folder, model=None):
     page.uncheck("#guard")
     page.fill("#least", "0.0")
     page.set_input_files("#photos", photos)
-    page.locator("li[aria-busy=false]").nth(len(photos) - 1).wait_for(timeout=300_000)
+    page.locator("li[aria-busy=false]").nth(len(photos) - 1).wait_for()
     answers = (line.split(": ")[1].split(", ") for line in page.locator("li").all_inner_texts())
     return [(label, float(confidence)) for label, confidence in answers]

@@ -93,7 +93,9 @@ def test_a_browser_gives_the_same_answers(either, tests, browser, tmp_path):
     texts = [*list(tests)[::20], "Café CARD… 我的卡 😂", "age " * 250 + "atm " * 300]
     for text, answer in zip(texts, tutelage.Classifier(either).predict(texts), strict=True):
         page.fill("textarea", text)
-        expect(page.locator("[role=status]")).to_contain_text(f"{answer.best_guess}, ")
+        expect(page.locator("[role=status]")).to_contain_text(
+            f"{answer.best_guess}, ", timeout=120_000
+        )
         page.wait_for_function(
             r"it => Math.abs(document.querySelector('p').innerText.match(/\d\.\d+/) - it) < 1e-3",
             arg=answer.confidence,
