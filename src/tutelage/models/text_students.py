@@ -91,13 +91,18 @@ def stored_text_student(weights: Mapping[str, Tensor], facts: Mapping[str, Any])
     return TransformerStudent(TransformerBody(tokenizer, vectors, bert), classes)
 
 
-def shipped_bytes(name: str, classes: int, texts: list[str]) -> int:
+def count_vectors(encoder: str, texts: list[str]) -> int:
+    """How many tokens a student that trains on `texts` has a vector for."""
+    tokenizer = load_tokenizer(encoder)
+    if (size := tokenizer.get_vocab_size()) <= COMMON_TOKENS:
+        return size
+    return int(kept_tokens(tokenizer, size, _tokens_of(tokenizer, texts)).sum())
+
+
+def shipped_bytes(name: str, classes: int, vectors: int) -> int:
     """A little over what its file will take, with the guard's layers."""
     width, encoder = text_parts(name)
     tokenizer = load_tokenizer(encoder)
-    rows = size = tokenizer.get_vocab_size()
-    if size > COMMON_TOKENS:
-        rows = int(kept_tokens(tokenizer, size, _tokens_of(tokenizer, texts)).sum())
     if width is None:
         bert = _bert(encoder)
         width = bert.config.hidden_size
@@ -105,7 +110,7 @@ def shipped_bytes(name: str, classes: int, texts: list[str]) -> int:
         rest = round(1.12 * layers) + 4 * (2 * classes + 400) * width  # Some get 16 bits.
     else:
         rest = 4 * ((width + 2 * classes + 70) * HIDDEN + 4 * static.GATES * width)
-    table = rows * width + 4 * (size + rows)
+    table = vectors * width + 4 * (tokenizer.get_vocab_size() + vectors)
     return table + rest + round(1.1 * len(tokenizer.to_str().encode())) + 50_000
 
 

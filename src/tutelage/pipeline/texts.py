@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from tutelage.data.entry import Entry
 from tutelage.data.splits import Splits
 from tutelage.errors import UserError
 from tutelage.models.sentence_encoder import load_encoder, load_tokenizer
-from tutelage.models.text_students import shipped_bytes
+from tutelage.models.text_students import count_vectors, shipped_bytes
 from tutelage.pipeline.class_names import Naming
 from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan
 from tutelage.recipe.efforts import EFFORTS, SMALL_ENCODER, Effort
@@ -26,6 +27,7 @@ from tutelage.recipe.students import (
     StudentChoice,
     takes_texts,
     text_name,
+    text_parts,
 )
 from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.methods import IMAGE_SCORERS
@@ -76,22 +78,29 @@ def _refuse_settings_for_images(asked: Settings) -> None:
 
 def text_student(asked: Settings, entries: list[Entry], classes: int) -> StudentChoice:
     """The best that fits --max-size."""
-    encoder, texts = encoder_for(asked, entries), [entry.text or "" for entry in entries]
-    statics = [text_name(width, encoder) for width in STATIC_WIDTHS]
-    names = statics if asked.student in ("auto", "static") else [asked.student]
-    kind = EFFORTS[asked.effort].text_student if asked.student == "auto" else asked.student
-    if kind == "transformer":
-        small = text_name(None, _for_the_language(EFFORTS["medium"], entries))
-        names = [small, *statics] if asked.student == "auto" else [small]
+    names = _text_students(asked, entries)
+    if not asked.max_size:
+        return StudentChoice(names[0], MOST_TOKENS)
+    vectors_with = cache(partial(count_vectors, texts=[entry.text or "" for entry in entries]))
     for name in names:
-        if not asked.max_size or (size := shipped_bytes(name, classes, texts)) <= int(
-            asked.max_size
-        ):
+        size = shipped_bytes(name, classes, vectors_with(text_parts(name)[1]))
+        if size <= int(asked.max_size):
             return StudentChoice(name, MOST_TOKENS)
     raise UserError(
         f"--max-size is too small. The smallest possible is {np.ceil(size / 1e4) / 100:g}MB"
         + ", unless you give --student static" * (asked.student == "transformer")
     )
+
+
+def _text_students(asked: Settings, entries: list[Entry]) -> list[str]:
+    """Those that may serve, from the best down."""
+    encoder = encoder_for(asked, entries)
+    statics = [text_name(width, encoder) for width in STATIC_WIDTHS]
+    kind = EFFORTS[asked.effort].text_student if asked.student == "auto" else asked.student
+    if kind != "transformer":
+        return statics if kind == "static" else [kind]
+    transformer = text_name(None, _for_the_language(EFFORTS["medium"], entries))
+    return [transformer, *statics] if asked.student == "auto" else [transformer]
 
 
 def text_teachers(

@@ -18,9 +18,12 @@ def kept_tokens(tokenizer: Tokenizer, count: int, seen: np.ndarray) -> Tensor:
 
     New texts bring words that training never showed, but seldom another alphabet.
     """
-    scripts = [{*map(_script, tokenizer.id_to_token(at) or "")} for at in range(count)]
-    in_use = {""}.union(*(scripts[at] for at in np.unique(seen)))
-    return torch.tensor([at < COMMON_TOKENS or own <= in_use for at, own in enumerate(scripts)])
+
+    def scripts(token: int) -> set[str]:
+        return {*map(_script, tokenizer.id_to_token(token) or "")}
+
+    in_use = {""}.union(*map(scripts, np.unique(seen)))
+    return torch.tensor([at < COMMON_TOKENS or scripts(at) <= in_use for at in range(count)])
 
 
 @cache
