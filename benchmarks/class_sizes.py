@@ -141,7 +141,7 @@ def by_few_labels(chosen, rows, right, rng):
         lessons = fit.fit_lessons(quick[np.r_[rows, known]], splits, len(chosen), CPU.device)
         return lessons.suggested.numpy()[: len(rows)]
 
-    with patch.object(fit, "with_self_training", lambda logits, *_: logits):
+    with patch.object(fit, "with_self_training", lambda logits, *_: (logits, False)):
         plain = answers()
     return compared(plain, answers(), right)
 

@@ -18,6 +18,7 @@ from tutelage.recipe.resolve import Findings, resolve
 from tutelage.teacher.lead import Lead
 
 SIDE = 96
+NO_LEAD = Lead(30, 25, 100)
 LESSONS = lessons_for(*blobs([30] * 3, spread=0.5))
 
 
@@ -165,3 +166,37 @@ def test_a_teacher_is_taught_from_by_its_lead_or_for_want_of_labels():
     assert alpha(150, unlabelled=0.9) == 0.7
     assert alpha(150, lessons=replace(LESSONS, noise=0.3, noise_interval=(0.25, 0.35))) == 0.5
     assert "not taught from" in choose_auto(LESSONS, 0, True, lead=Lead(150, 95, 400)).reason
+
+
+def teaching_with_few_labels(lead=NO_LEAD, asked=None, **facts):
+    lessons = replace(LESSONS, **{"scattered": True} | facts)
+    findings = Findings(SIDE, 1000, 3, 0.9, lessons, Probes(lead=lead))
+    return resolve(asked or Settings(), findings).teaching
+
+
+def test_guesses_are_not_taught_if_the_teacher_has_no_lead_and_finds_no_clusters():
+    teaching = teaching_with_few_labels()
+    assert not teaching.objective.reads_teachers_answers
+    assert teaching.objective.feature_weight == 0
+    assert "the labels alone" in teaching.reason
+    assert "30 of a sample of 100" in teaching.reason
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"scattered": False},
+        {"lead": Lead(10, 25, 100)},
+        {"lead": None},
+        {"noise": 0.3, "noise_interval": (0.25, 0.35)},
+        {"asked": Settings(loss="kd")},
+        {"asked": Settings(alpha=0.5)},
+    ],
+)
+def test_guesses_are_taught_on_any_sign_that_they_help_or_if_asked(case):
+    assert teaching_with_few_labels(**case).objective.loss == "kd"
+
+
+def test_a_teacher_without_trust_is_still_said_to_label_the_rest():
+    reason = teaching_with_few_labels(scattered=False, accuracy=0.5).reason
+    assert "not taught from it where there is a label" in reason

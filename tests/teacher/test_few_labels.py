@@ -16,7 +16,7 @@ def accuracy_with_two_labels_a_class(sizes, spread):
 
 def test_unlabelled_samples_help_even_where_classes_are_unequal(monkeypatch):
     helped = accuracy_with_two_labels_a_class([600, 200, 100, 60], spread=2)
-    monkeypatch.setattr(fit, "with_self_training", lambda logits, *_: logits)
+    monkeypatch.setattr(fit, "with_self_training", lambda logits, *_: (logits, False))
     assert helped > accuracy_with_two_labels_a_class([600, 200, 100, 60], spread=2) + 0.05
 
 
@@ -40,12 +40,24 @@ def test_a_rare_class_is_neither_inflated_nor_lost(monkeypatch, unlabelled, seed
     firsts = np.unique(truth, return_index=True)[1]
     labels = np.where(np.arange(len(truth)) - firsts[truth] < 5, truth, -1)
     helped = lessons_for(features, labels).suggested.numpy()[labels < 0]
-    monkeypatch.setattr(fit, "with_self_training", lambda logits, *_: logits)
+    monkeypatch.setattr(fit, "with_self_training", lambda logits, *_: (logits, False))
     plain = lessons_for(features, labels).suggested.numpy()[labels < 0]
     truth, rare = truth[labels < 0], truth[-1]
     assert (helped == truth).mean() >= (plain == truth).mean()
     assert (helped == rare).sum() <= max(6, (plain == rare).sum())
     assert (helped[truth == rare] == rare).sum() >= 3
+
+
+@pytest.mark.parametrize(
+    ("spread", "kept", "is_scattered"), [(1.5, 5, False), (8, 5, True), (8, 30, False)]
+)
+def test_classes_are_scattered_only_if_few_labels_sought_clusters_in_vain(
+    spread, kept, is_scattered
+):
+    features, truth = blobs([150] * 8, spread, width=96)
+    firsts = np.unique(truth, return_index=True)[1]
+    labels = np.where(np.arange(len(truth)) - firsts[truth] < kept, truth, -1)
+    assert lessons_for(features, labels).scattered is is_scattered
 
 
 def test_the_first_to_label_come_from_the_largest_clusters_that_have_no_label():

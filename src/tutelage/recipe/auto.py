@@ -57,6 +57,19 @@ def need_of_teacher(lessons: Lessons, unlabelled_share: float) -> float:
     return max(noisiness, min(unlabelled_share / UNLABELLED_TO_NEED_IT, 1))
 
 
+def reason_to_learn_alone(lessons: Lessons, lead: Lead | None) -> str | None:
+    """With no lead and no clusters, the teacher's guesses are no better than the student's first.
+
+    Training on the labels alone improves on those, where training on the guesses would keep them.
+    """
+    if not (lessons.scattered and lead) or trust_by_lead(lead) or need_of_teacher(lessons, 0):
+        return None
+    return (
+        f"the teacher {_lead_in_words(lead, False)}, and finds no clusters among the unlabelled "
+        "images. To train on its guesses for those all the same, give --loss kd"
+    )
+
+
 def _relabels(lessons: Lessons) -> bool:
     return lessons.noise > NOISE_WORTH_RELABELLING and lessons.relabelling_pays
 
@@ -106,7 +119,10 @@ def choose_auto(
         share, feature_weight = TEXT_WEIGHTS
     has_few_wrong = not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)
     revise = may_revise and not pretrained and has_few_wrong
-    verdict = f"trust in it is {trust:.0%}" if trust else "the student is not taught from it"
+    where = " where there is a label" if unlabelled_share else ""
+    verdict = (
+        f"trust in it is {trust:.0%}" if trust else f"the student is not taught from it{where}"
+    )
     reasons = [f"the teacher {finding}, so {verdict}"]
     reasons = reasons if has_looked else ["the teacher saw no image, and is not taught from"]
     reasons.append(describe_labels(lessons))

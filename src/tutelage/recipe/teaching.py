@@ -5,7 +5,7 @@ from typing import Any
 
 from tutelage.curriculum.pacing import Temperatures
 from tutelage.curriculum.presets import CURRICULA, Curriculum
-from tutelage.recipe.auto import FEATURE_WEIGHT, choose_auto
+from tutelage.recipe.auto import FEATURE_WEIGHT, choose_auto, reason_to_learn_alone
 from tutelage.recipe.overrides import as_asked
 from tutelage.recipe.probes import NOTHING_PROBED, Probes
 from tutelage.recipe.recipe import Objective, TeachingRecipe
@@ -42,12 +42,14 @@ def choose_teaching(
     )
     if lessons is None or lessons.near_chance:
         why = "there is no teacher" if lessons is None else "the teacher is near chance"
-        teaching = _decided(asked, usual, f"{name}: the labels alone, since {why}")
-        return replace(teaching, objective=replace(teaching.objective, **LABELS_ALONE))
+        return _alone(asked, usual, why)
     if asked.loss == "labels":
         return _decided(asked, replace(usual, **LABELS_ALONE), f"{name}, as asked")
     if not is_auto:
         return _decided(asked, usual, f"{name}, as asked")
+    wants_teacher = asked.loss or asked.alpha is not None or asked.feature_weight or asked.relabel
+    if not wants_teacher and (cause := reason_to_learn_alone(lessons, probes.lead)):
+        return _alone(asked, usual, cause)
     may_revise = epochs > 1 and asked.revise is not False and not probes.for_texts
     advice = choose_auto(
         lessons,
@@ -75,6 +77,11 @@ def textbook_teaching(asked: Settings) -> TeachingRecipe:
     return replace(
         _decided(asked, replace(TEXTBOOK, feature_weight=0), "as asked"), preset="shuffled"
     )
+
+
+def _alone(asked: Settings, usual: Objective, why: str) -> TeachingRecipe:
+    teaching = _decided(asked, usual, f"{asked.curriculum}: the labels alone, since {why}")
+    return replace(teaching, objective=replace(teaching.objective, **LABELS_ALONE))
 
 
 def _decided(asked: Settings, usual: Objective, reason: str) -> TeachingRecipe:

@@ -31,7 +31,7 @@ from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.steady_slips import find_steady_slips
 from tutelage.teacher.unseen import far_harder_splits
 
-VERSION = 18
+VERSION = 19
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 
 
@@ -103,10 +103,13 @@ def fit_lessons(
         slips = find_steady_slips(fitter, reviewer, neighbours, plain, balance)
         if slips and slips.share > noise.high:
             noise, review = noise._replace(high=slips.share), review.or_else(slips.review)
+    scattered = False
     if fits_head:
         unlabelled = torch.from_numpy(train[labels[train] < 0])
         if not propagates:
-            logits = with_self_training(logits, features, neighbours, given, rows, unlabelled)
+            logits, scattered = with_self_training(
+                logits, features, neighbours, given, rows, unlabelled
+            )
         elif len(unlabelled) > len(rows):
             logits = with_propagation(logits, neighbours, review.suggested, rows, fitter.folds)
         review = review._replace(suggested=review.suggested.where(given >= 0, predicted(logits)))
@@ -131,6 +134,7 @@ def fit_lessons(
         unchecked=len(rows) - len(judged),
         unseen_accuracy=min((share for _, share in harder), default=None),
         reads=reads,
+        scattered=scattered,
     )
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from tutelage._runtime.tensor_file import read_tensors, write_tensors
 from tutelage.errors import UserError
 
-FORMAT = 4
+FORMAT = 5
 """Earlier formats lack only fields that have a default."""
 
 
@@ -63,6 +63,8 @@ class Lessons:
     """Of the held-out logits, by the given tags."""
     missing_tags: float = 0.0
     """The estimated share of the true tags that were not given."""
+    scattered: bool = False
+    """Whether labels are scarce and the classes form no clusters, from which a head could learn."""
 
     def __len__(self) -> int:
         return len(self.logits)

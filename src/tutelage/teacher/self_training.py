@@ -118,15 +118,17 @@ def with_self_training(
     labelled: Tensor,
     unlabelled: Tensor,
     how: SelfTraining = SelfTraining(),
-) -> Tensor:
+) -> tuple[Tensor, bool]:
     """Better logits for all but the labelled rows, where labels are scarce and classes cluster.
+
+    The second value says whether clusters were looked for in vain.
 
     Assuming equal classes gains much if they are, and loses much if not. So they must seem equal
     without the assumption, and it must give more neighbours the same answer.
     """
     count, classes = logits.shape
     if len(unlabelled) < 2 * len(labelled) or not has_scarce_labels(labels[labelled].numpy()):
-        return logits
+        return logits, False
     rows = torch.cat([labelled, sample_of(unlabelled, classes)])
     nearest = neighbours.rows[rows, : how.nearest]
     better, trust = with_clusters(logits, features, labels, rows, how)
@@ -145,7 +147,7 @@ def with_self_training(
         even = by_rows(lambda some: features[some].float() @ weights, count, sum(weights.shape))
         better = max(better, even, key=agreement)
     better[labelled] = logits[labelled]
-    return better
+    return better, trust == 0
 
 
 def _seem_equal(answers: Tensor, classes: int, most_uneven: float) -> bool:

@@ -53,6 +53,7 @@ def spread_lessons(raw: Any, splits: Splits, named: Named, device: torch.device)
         relabelling_pays=False,
         unchecked=len(trusted),
         unseen_accuracy=None,
+        scattered=False,
     )
 
 
