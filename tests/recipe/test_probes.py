@@ -12,6 +12,7 @@ from samples import blobs, lessons_for, prepared_from, scene, write_garments
 
 import tutelage
 from tutelage import Settings
+from tutelage.pipeline import probes
 from tutelage.recipe.auto import choose_auto
 from tutelage.recipe.probes import Probes, affordable_balance, choose_views, swapped_class
 from tutelage.recipe.resolve import Findings, resolve
@@ -180,6 +181,7 @@ def test_guesses_are_not_taught_if_the_teacher_has_no_lead_and_finds_no_clusters
     assert teaching.objective.feature_weight == 0
     assert "the labels alone" in teaching.reason
     assert "30 of a sample of 100" in teaching.reason
+    assert "labels look" in teaching.reason
 
 
 @pytest.mark.parametrize(
@@ -195,6 +197,23 @@ def test_guesses_are_not_taught_if_the_teacher_has_no_lead_and_finds_no_clusters
 )
 def test_guesses_are_taught_on_any_sign_that_they_help_or_if_asked(case):
     assert teaching_with_few_labels(**case).objective.loss == "kd"
+
+
+@pytest.mark.parametrize(("loss", "counts_guesses"), [("labels", False), ("kd", True)])
+def test_the_balance_goes_by_the_images_that_are_learnt_from(
+    garments, quick, tmp_path, monkeypatch, loss, counts_guesses
+):
+    rows = [
+        f"{file},{kind.name if number < 10 else ''}\n"
+        for kind in (garments / "train").iterdir()
+        for number, file in enumerate(kind.iterdir())
+    ]
+    (labels := tmp_path / "labels.csv").write_text("".join(["path,label\n", *rows]))
+    counted = []
+    monkeypatch.setattr(probes, "affordable_balance", lambda _, sizes: counted.append(sizes) or 0)
+    taught, _ = prepared_from(labels, teacher=quick["teacher"], student="mobile", loss=loss)
+    labelled = 30 - len(taught.splits.val)
+    assert counted[0].sum() == labelled + 90 * counts_guesses
 
 
 def test_a_teacher_without_trust_is_still_said_to_label_the_rest():

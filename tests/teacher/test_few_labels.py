@@ -7,16 +7,24 @@ from tutelage.teacher import fit, self_training
 from tutelage.teacher.coverage import worth_labelling
 
 
+def first_labels(truth, kept):
+    """The first of each class keep their labels."""
+    firsts = np.unique(truth, return_index=True)[1]
+    return np.where(np.arange(len(truth)) - firsts[truth] < kept, truth, -1)
+
+
+def stop_self_training(monkeypatch):
+    monkeypatch.setattr(fit, "with_self_training", lambda logits, *_: (logits, False))
+
+
 def accuracy_with_two_labels_a_class(sizes, spread):
     features, truth = blobs(sizes, spread, width=96)
-    firsts = np.unique(truth, return_index=True)[1]
-    labels = np.where(np.isin(np.arange(len(truth)), [firsts, firsts + 1]), truth, -1)
-    return (lessons_for(features, labels).suggested.numpy() == truth).mean()
+    return (lessons_for(features, first_labels(truth, 2)).suggested.numpy() == truth).mean()
 
 
 def test_unlabelled_samples_help_even_where_classes_are_unequal(monkeypatch):
     helped = accuracy_with_two_labels_a_class([600, 200, 100, 60], spread=2)
-    monkeypatch.setattr(fit, "with_self_training", lambda logits, *_: (logits, False))
+    stop_self_training(monkeypatch)
     assert helped > accuracy_with_two_labels_a_class([600, 200, 100, 60], spread=2) + 0.05
 
 
@@ -37,10 +45,9 @@ def test_unequal_classes_are_never_taken_for_equal(monkeypatch, sizes):
 @pytest.mark.parametrize("unlabelled", [[300, 6], [200, 200, 6], [300, 100, 30, 6]])
 def test_a_rare_class_is_neither_inflated_nor_lost(monkeypatch, unlabelled, seed):
     features, truth = blobs([size + 5 for size in unlabelled], 1.8, seed)
-    firsts = np.unique(truth, return_index=True)[1]
-    labels = np.where(np.arange(len(truth)) - firsts[truth] < 5, truth, -1)
+    labels = first_labels(truth, 5)
     helped = lessons_for(features, labels).suggested.numpy()[labels < 0]
-    monkeypatch.setattr(fit, "with_self_training", lambda logits, *_: (logits, False))
+    stop_self_training(monkeypatch)
     plain = lessons_for(features, labels).suggested.numpy()[labels < 0]
     truth, rare = truth[labels < 0], truth[-1]
     assert (helped == truth).mean() >= (plain == truth).mean()
@@ -55,9 +62,7 @@ def test_classes_are_scattered_only_if_few_labels_sought_clusters_in_vain(
     spread, kept, is_scattered
 ):
     features, truth = blobs([150] * 8, spread, width=96)
-    firsts = np.unique(truth, return_index=True)[1]
-    labels = np.where(np.arange(len(truth)) - firsts[truth] < kept, truth, -1)
-    assert lessons_for(features, labels).scattered is is_scattered
+    assert lessons_for(features, first_labels(truth, kept)).scattered is is_scattered
 
 
 def test_the_first_to_label_come_from_the_largest_clusters_that_have_no_label():

@@ -37,6 +37,7 @@ from tutelage.recipe.probes import (
     swapped_class,
 )
 from tutelage.recipe.students import StudentChoice, is_small
+from tutelage.recipe.teaching import choose_teaching
 from tutelage.samples.sample_set import SampleSet
 from tutelage.settings.settings import Settings
 from tutelage.teacher.calibration import is_near_chance
@@ -106,7 +107,7 @@ def run_probes(
     # A user's other curricula are controls, and a student from scratch has nothing to probe.
     may_probe = student.is_pretrained and asked.curriculum == "auto"
     if may_probe and (bench := _bench(student, samples, train, labels, splits.groups, world)):
-        found, lost = _on_the_bench(found, bench, changes, asked, taught, labels[train])
+        found, lost = _on_the_bench(found, bench, changes, asked, taught, labels)
     # Another shot of the same thing is a neighbour that any change loses, in any class.
     things, pixels = first_of_each(train, splits.groups), samples.views[student.side]
     for name in _in_use(changes, found.steadiness):
@@ -163,9 +164,12 @@ def _on_the_bench(
         name: steadiness_of(logits[some], after, labels[some])
         for name, after in zip(weighed, changed, strict=True)
     }
-    sizes = torch.from_numpy(every_label).bincount(minlength=bench.classes)
-    is_open = asked.balance is None and taught.splits.tags is None
-    balance = affordable_balance(logits, sizes) if is_open else 0
+    balance = 0.0
+    if asked.balance is None and taught.splits.tags is None:
+        share = taught.splits.unlabelled_share
+        objective = choose_teaching(asked, taught.lessons, share, True, probes=found).objective
+        learnt = torch.from_numpy(every_label[taught.rows_learnt_by(objective)])
+        balance = affordable_balance(logits, learnt[learnt >= 0].bincount(minlength=bench.classes))
     lost = _lost_classes(bench, judged, {it: changes[it] for it in _in_use(changes, steadiness)})
     return replace(found, steadiness=steadiness, balance=balance), lost
 

@@ -21,6 +21,7 @@ from tutelage.pipeline.split import (
     split_by_look_alikes,
 )
 from tutelage.pipeline.teacher_plan import Fitted, TeacherPlan, look
+from tutelage.recipe.recipe import Objective
 from tutelage.recipe.students import StudentChoice
 from tutelage.runs.summary import ScoringTeacher
 from tutelage.samples.sample_set import SampleSet
@@ -46,6 +47,11 @@ class Taught:
     @property
     def lessons(self) -> Lessons | None:
         return self.fitted.lessons if self.fitted else None
+
+    def rows_learnt_by(self, objective: Objective) -> np.ndarray:
+        """Unlabelled samples are of use only with the teacher's answers."""
+        rows = self.splits.train
+        return rows if objective.reads_teachers_answers else rows[self.splits.labels[rows] >= 0]
 
 
 def teach_samples(

@@ -85,10 +85,9 @@ def make_job(
     watched: Mapping[str, np.ndarray],
     parent: Run | None = None,
 ) -> TrainingJob:
-    labels, rows, objective = taught.splits.targets, taught.splits.train, recipe.teaching.objective
-    if not objective.reads_teachers_answers:
-        # Labels alone cannot use unlabelled images, but get as many steps.
-        rows = np.resize(rows[taught.splits.labels[rows] >= 0], len(rows))
+    labels, objective = taught.splits.targets, recipe.teaching.objective
+    # With fewer rows to learn from, a run still gets as many steps.
+    rows = np.resize(taught.rows_learnt_by(objective), len(taught.splits.train))
     return TrainingJob(
         recipe,
         samples.views[recipe.image_side],

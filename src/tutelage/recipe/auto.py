@@ -66,7 +66,7 @@ def reason_to_learn_alone(lessons: Lessons, lead: Lead | None) -> str | None:
         return None
     return (
         f"the teacher {_lead_in_words(lead, False)}, and finds no clusters among the unlabelled "
-        "images. To train on its guesses for those all the same, give --loss kd"
+        f"images; {describe_labels(lessons)}. To train on its guesses all the same, give --loss kd"
     )
 
 

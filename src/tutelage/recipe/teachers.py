@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tutelage.recipe.efforts import EFFORTS, Effort, teacher_name
 from tutelage.recipe.students import PHOTO_SIDE, StudentChoice, choose_student
+from tutelage.recipe.teaching import weighs_teacher
 from tutelage.settings.settings import Settings
 
 LEAST_TEACHER_SIDE = 96
@@ -32,8 +33,7 @@ def usually_glances(asked: Settings, students: Iterable[StudentChoice]) -> bool:
     """A teacher that the user chose or weighted, or a student from scratch, needs every image."""
     effort = EFFORTS[asked.effort]
     is_usual = teacher_name(asked) == effort.teacher and asked.curriculum == "auto"
-    is_open = not (asked.teacher_size or asked.alpha is not None or asked.feature_weight)
-    is_open &= asked.loss in (None, "labels")
+    is_open = not (asked.teacher_size or weighs_teacher(asked))
     are_pretrained = all(student.is_pretrained for student in students)
     return effort.close_looks is not None and is_usual and is_open and are_pretrained
 

@@ -47,7 +47,7 @@ def choose_teaching(
         return _decided(asked, replace(usual, **LABELS_ALONE), f"{name}, as asked")
     if not is_auto:
         return _decided(asked, usual, f"{name}, as asked")
-    wants_teacher = asked.loss or asked.alpha is not None or asked.feature_weight or asked.relabel
+    wants_teacher = weighs_teacher(asked) or asked.relabel
     if not wants_teacher and (cause := reason_to_learn_alone(lessons, probes.lead)):
         return _alone(asked, usual, cause)
     may_revise = epochs > 1 and asked.revise is not False and not probes.for_texts
@@ -69,6 +69,13 @@ def choose_teaching(
     objective = as_asked(advised, asked)
     return TeachingRecipe(
         name, curriculum_of(asked, chosen.temperature), chosen.revise, objective, reason
+    )
+
+
+def weighs_teacher(asked: Settings) -> bool:
+    """Whether the user gave the teacher a part in the loss, which `auto` then leaves to it."""
+    return (
+        asked.loss not in (None, "labels") or asked.alpha is not None or bool(asked.feature_weight)
     )
 
 
