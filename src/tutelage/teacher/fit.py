@@ -31,7 +31,7 @@ from tutelage.teacher.self_training import with_self_training
 from tutelage.teacher.steady_slips import find_steady_slips
 from tutelage.teacher.unseen import far_harder_splits
 
-VERSION = 19
+VERSION = 20
 """Part of the key of cached lessons. Raise it with any change to what they hold."""
 
 
@@ -86,7 +86,9 @@ def fit_lessons(
     sure = torch.tensor(trusted, dtype=torch.long)
     # On a split that is far harder for the teacher, a disagreement is its own mistake.
     spared = torch.cat([sure, *(torch.from_numpy(own) for own, _ in harder)])
-    reviewer = Reviewer(given, groups, judged, torch.from_numpy(splits.test), prior, spared)
+    is_from_few = fits_head and has_scarce_labels(labels[labelled])
+    test = torch.from_numpy(splits.test)
+    reviewer = Reviewer(given, groups, judged, test, prior, spared, is_from_few)
     rates = reviewer.noise_rates(logits)
     noise = reviewer.overall(rates)
     # Wrong labels favour some classes, so sizes count only beyond what those can explain.
@@ -151,13 +153,11 @@ def _refitted(
 ) -> tuple[Tensor, LabelReview]:
     """With each label weighted by the trust in it. Below `least_noise`, that changes nothing.
 
-    Among scarce labels, doubt that may be mere luck would cost a class too much of what it has.
-
     People's mistakes gather at a border and move it, but hardly move a class's mean. So a head
     made of class means is blended in: `means_share` holds two noise rates, and its share at each.
     """
-    fewest, noise, _ = reviewer.overall(rates)
-    if noise <= least_noise or (fewest == 0 and has_scarce_labels(fitter.labels[rows].numpy())):
+    noise = reviewer.overall(rates).best
+    if noise <= least_noise:
         return logits, review
     logits = fitter.held_out_logits(rows, balance * (1 - review.suspicion) ** 2)
     review = reviewer.review(logits, rates, calibrated=True)

@@ -37,6 +37,9 @@ class Reviewer:
     prior: Tensor
     """Added to the logits, so that a common class is as likely as it is common."""
     trusted: Tensor
+    is_from_few: bool
+    """The head was fitted on scarce labels. It then errs surely and steadily, as slips do, so only
+    the noise that the training labels prove is believed in."""
     suspect_above: float = 0.3
     """Under a half, since a look at a right label costs less than a wrong one that is missed."""
     optimism: float = 0.25
@@ -70,7 +73,8 @@ class Reviewer:
         return [torch.from_numpy(kind) for kind in kinds]
 
     def noise_rates(self, logits: Tensor) -> list[NoiseRate]:
-        return [self._evidence(logits, self._judged(kind)).noise_rate() for kind in self._kinds]
+        rates = [self._evidence(logits, self._judged(kind)).noise_rate() for kind in self._kinds]
+        return [it._replace(best=0.0) if self.is_from_few and not it.low else it for it in rates]
 
     def overall(self, rates: list[NoiseRate]) -> NoiseRate:
         sizes = [max(len(self._judged(kind)), 1) for kind in self._kinds]
@@ -85,12 +89,13 @@ class Reviewer:
         is_test = torch.isin(torch.arange(count), self.test)
         # A test split is often labelled with more care, so it gets a noise model of its own.
         tests = self.test[in_doubt[self.test]]
-        test_noise = self._model(logits, tests, self._evidence(logits, tests).noise_rate().best)
+        most = self.overall(rates).best if self.is_from_few else 1
+        test_rate = min(self._evidence(logits, tests).noise_rate().best, most)
         models = [
             (model, kind & ~is_test) for model, kind in self._models(logits, rates, calibrated)
         ]
         suspicion, runner_up = torch.zeros(count), predicted(logits)
-        for model, among in (*models, (test_noise, is_test)):
+        for model, among in (*models, (self._model(logits, tests, test_rate), is_test)):
             for rows in blocks((among & in_doubt).nonzero()[:, 0], classes):
                 chances = model.posterior(logits[rows] + self.prior, labels[rows])
                 others = chances.scatter(1, labels[rows, None], 0)

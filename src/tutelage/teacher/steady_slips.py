@@ -13,7 +13,6 @@ from torch import Tensor
 
 from tutelage._runtime.blocks import by_rows
 from tutelage.data.groups import effective_count
-from tutelage.data.splits import has_scarce_labels
 from tutelage.teacher.calibration import sample_of
 from tutelage.teacher.head import HeadFitter
 from tutelage.teacher.neighbours import Neighbours
@@ -45,7 +44,7 @@ def find_steady_slips(
     `labels_to_blame` is the chance that the labels are at fault, and not the teacher's eyes.
     """
     judged, labels, prior = reviewer.judged, reviewer.labels, reviewer.prior
-    if fitter.classes > fitter.most_classes_to_iterate or has_scarce_labels(labels[judged].numpy()):
+    if fitter.classes > fitter.most_classes_to_iterate or reviewer.is_from_few:
         return None  # The table of slips could not be counted.
 
     def with_neighbours(rows: Tensor) -> Tensor:
