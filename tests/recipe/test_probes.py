@@ -68,7 +68,8 @@ def recipe_for(folder, painters, sizes=(), **asked):
 
 def test_scattered_marks_are_cropped_flipped_and_turned(tmp_path):
     recipe = recipe_for(tmp_path, map(spots, ("red", "green", "blue")))
-    assert (recipe.least_crop, recipe.flip, recipe.turn, len(recipe.trials)) == (0.65, 0.5, 0.5, 3)
+    assert (recipe.least_crop, recipe.flip, recipe.turn, len(recipe.trials)) == (0.65, 0.5, 0.5, 4)
+    assert "shown mirrored" in recipe.trials[-1]
     assert recipe.teaching.objective.balance == 0
 
 
@@ -85,6 +86,7 @@ def test_two_small_classes_that_any_change_swaps_are_not_even_mirrored(tmp_path)
     recipe = recipe_for(tmp_path, painters, sizes={0: 9, 1: 9})
     assert (recipe.mirror, recipe.flip, recipe.turn) == (False, 0, 0)
     assert "(--no-mirror)" in recipe.trials[1]
+    assert "shown mirrored" not in "".join(recipe.trials)
 
 
 def test_a_mark_at_the_edge_gets_a_gentle_crop(tmp_path):
@@ -99,14 +101,14 @@ def test_what_the_user_forbids_is_not_tried(tmp_path, asked):
 
 def test_labels_that_say_nothing_allow_no_change(tmp_path):
     recipe = recipe_for(tmp_path, [spots("red")] * 3)
-    assert (recipe.flip, recipe.turn, recipe.trials) == (0, 0, ())
+    assert (recipe.flip, recipe.turn) == (0, 0) and "When images" not in "".join(recipe.trials)
 
 
 def test_a_run_says_and_records_what_it_tried(cli, tmp_path):
     data, out = write_garments(tmp_path / "data"), tmp_path / "run"
     _, _, errors = cli("distill", data, out=out, teacher="none", student="mobile", epochs=1)
     trials = json.loads((out / "recipe.json").read_text())["recipe"]["trials"]
-    assert "upside down" in trials[-2] and "none is shown that way (--turn 0)" in trials[-1]
+    assert "upside down" in "".join(trials) and "that way (--turn 0)" in "".join(trials)
     page = html.unescape((out / "report.html").read_text())
     assert all(it in errors and it in page for it in trials)
     again = tutelage.distill(out=tmp_path / "again", config=out / "config.toml")
@@ -134,6 +136,19 @@ def test_a_swap_counts_and_a_class_that_fades_does_not(look_like, swapped):
         3 * torch.eye(4)[torch.stack([labels, torch.tensor(look_like)[labels]])] + noise / 2
     )
     assert swapped_class(before, after, labels) == swapped
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("has_a_side", [True, False])
+def test_a_faint_swap_shows_beside_what_a_change_leaves_alone(has_a_side, seed):
+    generator, labels = torch.Generator().manual_seed(seed), torch.arange(16) // 8
+    variety, *noise = torch.randn(3, 16, 2, generator=generator)
+    sides = (labels, 1 - labels if has_a_side else labels)
+    before, after = (
+        variety - variety.view(2, 8, 2).mean(1)[labels] + torch.eye(2)[side] / 2 + own / 5
+        for side, own in zip(sides, noise, strict=True)
+    )
+    assert (swapped_class(before, after, labels) is not None) == has_a_side
 
 
 def calibrated(sizes, gap):
@@ -218,4 +233,4 @@ def test_the_balance_goes_by_the_images_that_are_learnt_from(
 
 def test_a_teacher_without_trust_is_still_said_to_label_the_rest():
     reason = teaching_with_few_labels(scattered=False, accuracy=0.5).reason
-    assert "not taught from it where there is a label" in reason
+    assert "learns its guesses only for what has no label (--loss labels" in reason

@@ -151,7 +151,8 @@ def _on_the_bench(
     weighed = {name: change for name, change in changes.items() if name != "mirror"}
     some = _evenly(judged, bench.labels)[:COPIES]
     features, (logits, *changed) = bench.answers([(some, it) for it in weighed.values()])
-    if taught.fitted and taught.fitted.close_looks is None:
+    saw_all = (None, len(taught.splits.labels))
+    if taught.fitted and not found.lead and taught.fitted.close_looks in saw_all:
         known = taught.splits.labels[bench.rows] >= 0
         rows, splits = bench.rows[known], taught.splits
         both = taught.fitted.lessons.features[rows], features[known]

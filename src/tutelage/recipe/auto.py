@@ -98,9 +98,7 @@ def choose_auto(
     noisy = _least_noise(lessons) > NOISE_WORTH_RELABELLING
     if lead and need <= trust_by_lead(lead):
         finding = _lead_in_words(lead, lessons.labels.ndim == 2)
-    elif lead:
-        finding += ", and wrong or missing labels need it"
-    elif pretrained:
+    elif pretrained and not lead:
         # With no student to set it beside, a teacher that misses the rarer classes counts as weak.
         shortfall = (1 - need) * max(accuracy - (lessons.mean_recall or accuracy), 0)
         if shortfall > 0.01:
@@ -119,10 +117,15 @@ def choose_auto(
         share, feature_weight = TEXT_WEIGHTS
     has_few_wrong = not noisy or (relabel and trust >= TRUST_TO_MEND_LABELS)
     revise = may_revise and not pretrained and has_few_wrong
-    where = " where there is a label" if unlabelled_share else ""
-    verdict = (
-        f"trust in it is {trust:.0%}" if trust else f"the student is not taught from it{where}"
-    )
+    verdict = "the student is not taught from it"
+    if trust:
+        verdict = f"trust in it is {trust:.0%}"
+        finding += ", and wrong or missing labels need it" * (need > trust_by_lead(lead))
+    elif unlabelled_share:
+        verdict = (
+            "the student learns its guesses only for what has no label "
+            "(--loss labels leaves those out)"
+        )
     reasons = [f"the teacher {finding}, so {verdict}"]
     reasons = reasons if has_looked else ["the teacher saw no image, and is not taught from"]
     reasons.append(describe_labels(lessons))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from scipy.special import stdtr
 from torch import Tensor
 from torch.nn.functional import one_hot
 
@@ -74,21 +75,26 @@ def steadiness_of(before: Tensor, after: Tensor, labels: Tensor) -> float:
 
 
 def swapped_class(
-    before: Tensor, after: Tensor, labels: Tensor, least_evidence: float = 3, reversal: float = 0.25
+    before: Tensor, after: Tensor, labels: Tensor, luck: float = 0.02, reversal: float = 0.1
 ) -> int | None:
     """A class, if any, that a change makes pass for another. The logits are as for a steadiness.
 
-    The gap between the two must be of `least_evidence` standard errors, and the change must turn it
-    round to the share `reversal` of its size. A change that only blurs a class narrows its gaps.
+    The change must turn the gap between the two round, to the share `reversal` of its size: one
+    that only blurs a class narrows its gaps. The fall must be beyond `luck`, by a t-test that pairs
+    each image with its copy, and so sees a gap that is small beside the images' variety.
     """
-    members = one_hot(labels, before.shape[1]).T.float()
+    classes = before.shape[1]
+    members = one_hot(labels, classes).T.float()
     sizes = members.sum(1, True).clamp(min=1)
     leads = [logits.gather(1, labels[:, None]) - logits for logits in (before, after)]
     had, has = (members @ lead / sizes for lead in leads)
-    doubt = members @ (leads[0] - had[labels]).square() / (sizes * (sizes - 1))
-    gap, error = had + had.T, (doubt + doubt.T).sqrt()
-    is_swapped = (gap > least_evidence * error) & (has + has.T < -reversal * gap)
-    return next(iter(is_swapped.nonzero()[:, 0].tolist()), None)
+    doubt = members @ (leads[0] - leads[1] - (had - has)[labels]).square() / (sizes * (sizes - 1))
+    gap, left, error = had + had.T, has + has.T, (doubt + doubt.T).sqrt()
+    first, second = (left < -reversal * gap.clamp(min=0)).nonzero().T
+    freedom = (sizes[first, 0] + sizes[second, 0] - 2).numpy()
+    # Each class has about one rival that is close enough to change places with it by chance.
+    is_sure = stdtr(freedom, ((left - gap) / error)[first, second].numpy()) < luck / classes
+    return next(iter(first[is_sure].tolist()), None)
 
 
 def share_to_reorient(steadiness: float) -> float:
@@ -116,7 +122,7 @@ def affordable_balance(logits: Tensor, sizes: Tensor, most_loss: float = 0.005) 
     return best if gains[best] > most_loss else 0.0
 
 
-def in_words(probes: Probes, views: Views) -> tuple[str, ...]:
+def in_words(probes: Probes, views: Views, mirrors_unasked: bool) -> tuple[str, ...]:
     outcomes = {
         "crop": f"a crop keeps at least {views.least_crop:.0%} of each side "
         f"(--least-crop {views.least_crop})",
@@ -134,6 +140,11 @@ def in_words(probes: Probes, views: Views) -> tuple[str, ...]:
         for name, how in CHANGES.items()
         if name in findings
     ]
+    if mirrors_unasked:
+        sentences.append(
+            "Half of the images are shown mirrored, since no class was seen to suffer. "
+            "If left and right tell your classes apart, give --no-mirror."
+        )
     if probes.balance:
         sentences.append(
             f"Rare classes are favoured with --balance {probes.balance}, which should cost under "
