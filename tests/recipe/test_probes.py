@@ -16,6 +16,7 @@ from tutelage.pipeline import probes
 from tutelage.recipe.auto import choose_auto
 from tutelage.recipe.probes import Probes, affordable_balance, choose_views, swapped_class
 from tutelage.recipe.resolve import Findings, resolve
+from tutelage.teacher import fit
 from tutelage.teacher.lead import Lead
 
 SIDE = 96
@@ -214,21 +215,34 @@ def test_guesses_are_taught_on_any_sign_that_they_help_or_if_asked(case):
     assert teaching_with_few_labels(**case).objective.loss == "kd"
 
 
-@pytest.mark.parametrize(("loss", "counts_guesses"), [("labels", False), ("kd", True)])
-def test_the_balance_goes_by_the_images_that_are_learnt_from(
-    garments, quick, tmp_path, monkeypatch, loss, counts_guesses
-):
+@pytest.fixture
+def ten_labels_a_class(garments, tmp_path):
     rows = [
         f"{file},{kind.name if number < 10 else ''}\n"
-        for kind in (garments / "train").iterdir()
-        for number, file in enumerate(kind.iterdir())
+        for kind in sorted((garments / "train").iterdir())
+        for number, file in enumerate(sorted(kind.iterdir()))
     ]
     (labels := tmp_path / "labels.csv").write_text("".join(["path,label\n", *rows]))
+    return labels
+
+
+def test_the_lead_is_measured_at_low_effort_too(ten_labels_a_class, quick, monkeypatch):
+    monkeypatch.setattr(fit, "with_self_training", lambda logits, *_: (logits, True))
+    options = quick | {"student": "mobile", "effort": "low", "glance_size": 28}
+    _, job = prepared_from(ten_labels_a_class, **options)
+    assert "the labels alone, since the teacher alone gets" in job.recipe.teaching.reason
+
+
+@pytest.mark.parametrize(("loss", "counts_guesses"), [("labels", False), ("kd", True)])
+def test_the_balance_goes_by_the_images_that_are_learnt_from(
+    ten_labels_a_class, quick, monkeypatch, loss, counts_guesses
+):
     counted = []
     monkeypatch.setattr(probes, "affordable_balance", lambda _, sizes: counted.append(sizes) or 0)
-    taught, _ = prepared_from(labels, teacher=quick["teacher"], student="mobile", loss=loss)
-    labelled = 30 - len(taught.splits.val)
-    assert counted[0].sum() == labelled + 90 * counts_guesses
+    taught, _ = prepared_from(ten_labels_a_class, **quick | {"student": "mobile", "loss": loss})
+    labels = taught.splits.labels[taught.splits.train]
+    assert (labels < 0).any()
+    assert counted[0].sum() == (len(labels) if counts_guesses else (labels >= 0).sum())
 
 
 def test_a_teacher_without_trust_is_still_said_to_label_the_rest():

@@ -65,6 +65,16 @@ def test_classes_are_scattered_only_if_few_labels_sought_clusters_in_vain(
     assert lessons_for(features, first_labels(truth, kept)).scattered is is_scattered
 
 
+@pytest.mark.parametrize(("kept", "doubted"), [(5, 0), (50, 1)])
+def test_a_head_from_few_labels_takes_its_steady_mistakes_for_its_own(kept, doubted):
+    features, looks = blobs([100] * 4, spread=1.5)
+    places = np.arange(len(looks)) % 100
+    is_test, misleads = places >= 50, places >= 85
+    labels = np.where(is_test, (looks + misleads) % 4, first_labels(looks, kept))
+    lessons = lessons_for(features, labels, np.where(is_test, "test", "train"))
+    assert lessons.suspect[misleads].float().mean() == pytest.approx(doubted, abs=0.1)
+
+
 def test_the_first_to_label_come_from_the_largest_clusters_that_have_no_label():
     features, truth = blobs([300, 100, 30, 400], spread=0.3)
     rows = np.arange(len(truth))

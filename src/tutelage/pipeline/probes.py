@@ -116,7 +116,7 @@ def run_probes(
     confusing = {
         name: [*samples.classes, "no tag"][at] for name, at in lost.items() if at is not None
     }
-    return replace(found, confusing=confusing)
+    return replace(found, confusing=confusing, tried_mirror="mirror" in changes)
 
 
 def _bench(

@@ -120,7 +120,8 @@ def choose_auto(
     verdict = "the student is not taught from it"
     if trust:
         verdict = f"trust in it is {trust:.0%}"
-        finding += ", and wrong or missing labels need it" * (need > trust_by_lead(lead))
+        if need > trust_by_lead(lead):
+            finding += ", and wrong or missing labels need it"
     elif unlabelled_share:
         verdict = (
             "the student learns its guesses only for what has no label "

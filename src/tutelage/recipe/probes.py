@@ -30,6 +30,7 @@ class Probes:
     """For each of `CHANGES` that was tried: how much of a head's answers it leaves, up to 1."""
     confusing: Mapping[str, str] = field(default_factory=dict)
     """The changes by which a class is lost, each with such a class."""
+    tried_mirror: bool = False
     balance: float = 0.0
     lead: Lead | None = None
     teacher_looked: bool = True
@@ -122,7 +123,7 @@ def affordable_balance(logits: Tensor, sizes: Tensor, most_loss: float = 0.005) 
     return best if gains[best] > most_loss else 0.0
 
 
-def in_words(probes: Probes, views: Views, mirrors_unasked: bool) -> tuple[str, ...]:
+def in_words(probes: Probes, views: Views) -> tuple[str, ...]:
     outcomes = {
         "crop": f"a crop keeps at least {views.least_crop:.0%} of each side "
         f"(--least-crop {views.least_crop})",
@@ -140,7 +141,7 @@ def in_words(probes: Probes, views: Views, mirrors_unasked: bool) -> tuple[str, 
         for name, how in CHANGES.items()
         if name in findings
     ]
-    if mirrors_unasked:
+    if probes.tried_mirror and "mirror" not in probes.confusing:
         sentences.append(
             "Half of the images are shown mirrored, since no class was seen to suffer. "
             "If left and right tell your classes apart, give --no-mirror."

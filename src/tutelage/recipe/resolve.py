@@ -148,7 +148,7 @@ def resolve(
         flip=views.flip,
         turn=views.turn,
         seed=asked.seed,
-        trials=in_words(probes, views, may_mirror and asked.mirror is None),
+        trials=in_words(probes, views),
         warm_start=is_warm,
         multi_label=findings.multi_label,
     )
