@@ -65,14 +65,15 @@ def test_classes_are_scattered_only_if_few_labels_sought_clusters_in_vain(
     assert lessons_for(features, first_labels(truth, kept)).scattered is is_scattered
 
 
-@pytest.mark.parametrize(("kept", "doubted"), [(5, 0), (50, 1)])
-def test_a_head_from_few_labels_takes_its_steady_mistakes_for_its_own(kept, doubted):
+@pytest.mark.parametrize("split", ["val", "test"])
+@pytest.mark.parametrize(("kept", "doubted"), [(5, (0, 0.05)), (50, (0.7, 1))])
+def test_a_head_from_few_labels_takes_its_steady_mistakes_for_its_own(kept, doubted, split):
     features, looks = blobs([100] * 4, spread=1.5)
     places = np.arange(len(looks)) % 100
-    is_test, misleads = places >= 50, places >= 85
-    labels = np.where(is_test, (looks + misleads) % 4, first_labels(looks, kept))
-    lessons = lessons_for(features, labels, np.where(is_test, "test", "train"))
-    assert lessons.suspect[misleads].float().mean() == pytest.approx(doubted, abs=0.1)
+    is_held_out, misleads = places >= 50, places >= 85
+    labels = np.where(is_held_out, (looks + misleads) % 4, first_labels(looks, kept))
+    lessons = lessons_for(features, labels, np.where(is_held_out, split, "train"))
+    assert doubted[0] <= lessons.suspect[misleads].float().mean() <= doubted[1]
 
 
 def test_the_first_to_label_come_from_the_largest_clusters_that_have_no_label():

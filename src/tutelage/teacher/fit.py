@@ -91,6 +91,8 @@ def fit_lessons(
     reviewer = Reviewer(given, groups, judged, test, prior, spared, is_from_few)
     rates = reviewer.noise_rates(logits)
     noise = reviewer.overall(rates)
+    if is_from_few and not noise.best:  # So few labels say little of how sure it may be elsewhere.
+        reviewer = replace(reviewer, test=torch.cat([test, torch.from_numpy(splits.val)]))
     # Wrong labels favour some classes, so sizes count only beyond what those can explain.
     reviewer = replace(reviewer, prior=softshrink(prior - prior.median(), noise.best / 2))
     review = reviewer.review(logits, rates)

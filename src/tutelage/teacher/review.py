@@ -34,6 +34,7 @@ class Reviewer:
     judged: Tensor
     """The training rows whose logits are held out."""
     test: Tensor
+    """The held-out rows that get a noise model of their own."""
     prior: Tensor
     """Added to the logits, so that a common class is as likely as it is common."""
     trusted: Tensor
