@@ -65,8 +65,10 @@ def test_classes_are_scattered_only_if_few_labels_sought_clusters_in_vain(
     assert lessons_for(features, first_labels(truth, kept)).scattered is is_scattered
 
 
-@pytest.mark.parametrize("split", ["val", "test"])
-@pytest.mark.parametrize(("kept", "doubted"), [(5, (0, 0.05)), (50, (0.7, 1))])
+@pytest.mark.parametrize(
+    ("kept", "split", "doubted"),
+    [(5, "val", (0, 0.05)), (5, "test", (0, 0.05)), (50, "val", (0.7, 1)), (50, "test", (0.9, 1))],
+)
 def test_a_head_from_few_labels_takes_its_steady_mistakes_for_its_own(kept, doubted, split):
     features, looks = blobs([100] * 4, spread=1.5)
     places = np.arange(len(looks)) % 100

@@ -87,12 +87,10 @@ def fit_lessons(
     # On a split that is far harder for the teacher, a disagreement is its own mistake.
     spared = torch.cat([sure, *(torch.from_numpy(own) for own, _ in harder)])
     is_from_few = fits_head and has_scarce_labels(labels[labelled])
-    test = torch.from_numpy(splits.test)
-    reviewer = Reviewer(given, groups, judged, test, prior, spared, is_from_few)
+    val, test = map(torch.from_numpy, (splits.val, splits.test))
+    reviewer = Reviewer(given, groups, judged, val, test, prior, spared, is_from_few)
     rates = reviewer.noise_rates(logits)
     noise = reviewer.overall(rates)
-    if is_from_few and not noise.best:  # So few labels say little of how sure it may be elsewhere.
-        reviewer = replace(reviewer, test=torch.cat([test, torch.from_numpy(splits.val)]))
     # Wrong labels favour some classes, so sizes count only beyond what those can explain.
     reviewer = replace(reviewer, prior=softshrink(prior - prior.median(), noise.best / 2))
     review = reviewer.review(logits, rates)
@@ -110,12 +108,12 @@ def fit_lessons(
     scattered = False
     if fits_head:
         unlabelled = torch.from_numpy(train[labels[train] < 0])
-        if not propagates:
+        if propagates and len(unlabelled) > len(rows):
+            logits = with_propagation(logits, neighbours, review.suggested, rows, fitter.folds)
+        elif is_from_few and len(unlabelled) >= 2 * len(rows):
             logits, scattered = with_self_training(
                 logits, features, neighbours, given, rows, unlabelled
             )
-        elif len(unlabelled) > len(rows):
-            logits = with_propagation(logits, neighbours, review.suggested, rows, fitter.folds)
         review = review._replace(suggested=review.suggested.where(given >= 0, predicted(logits)))
         _follow_labels(logits, given, rows[fitter.folds[rows] < 0])
     hardness = by_rows(lambda some: odds_against(logits[some], given[some]), len(given), classes)

@@ -33,8 +33,8 @@ class Reviewer:
     groups: np.ndarray
     judged: Tensor
     """The training rows whose logits are held out."""
+    val: Tensor
     test: Tensor
-    """The held-out rows that get a noise model of their own."""
     prior: Tensor
     """Added to the logits, so that a common class is as likely as it is common."""
     trusted: Tensor
@@ -87,16 +87,17 @@ class Reviewer:
         """`calibrated` logits were fitted on the trusted labels, and need no softening."""
         labels, (count, classes) = self.labels, logits.shape
         in_doubt = self.in_doubt
-        is_test = torch.isin(torch.arange(count), self.test)
-        # A test split is often labelled with more care, so it gets a noise model of its own.
-        tests = self.test[in_doubt[self.test]]
         most = self.overall(rates).best if self.is_from_few else 1
-        test_rate = min(self._evidence(logits, tests).noise_rate().best, most)
+        # A test split is often labelled with more care, so it gets a noise model of its own. A few
+        # clean labels say little of how sure a head may be elsewhere, so validation then joins it.
+        apart = self.test if most else torch.cat([self.test, self.val])
+        is_apart, apart = torch.isin(torch.arange(count), apart), apart[in_doubt[apart]]
+        own_rate = min(self._evidence(logits, apart).noise_rate().best, most)
         models = [
-            (model, kind & ~is_test) for model, kind in self._models(logits, rates, calibrated)
+            (model, kind & ~is_apart) for model, kind in self._models(logits, rates, calibrated)
         ]
         suspicion, runner_up = torch.zeros(count), predicted(logits)
-        for model, among in (*models, (self._model(logits, tests, test_rate), is_test)):
+        for model, among in (*models, (self._model(logits, apart, own_rate), is_apart)):
             for rows in blocks((among & in_doubt).nonzero()[:, 0], classes):
                 chances = model.posterior(logits[rows] + self.prior, labels[rows])
                 others = chances.scatter(1, labels[rows, None], 0)

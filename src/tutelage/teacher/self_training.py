@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from tutelage._runtime.blocks import by_rows
-from tutelage.data.splits import has_scarce_labels
 from tutelage.teacher.calibration import sample_of
 from tutelage.teacher.neighbours import Neighbours
 from tutelage.teacher.review import predicted
@@ -127,8 +126,6 @@ def with_self_training(
     without the assumption, and it must give more neighbours the same answer.
     """
     count, classes = logits.shape
-    if len(unlabelled) < 2 * len(labelled) or not has_scarce_labels(labels[labelled].numpy()):
-        return logits, False
     rows = torch.cat([labelled, sample_of(unlabelled, classes)])
     nearest = neighbours.rows[rows, : how.nearest]
     better, trust = with_clusters(logits, features, labels, rows, how)
