@@ -146,3 +146,6 @@ def test_a_class_that_is_never_found_is_named(run):
     assert "finds no held-out" not in " ".join(caveats(summary))
     summary["student"]["recall"][2] = 0.0
     assert "finds no held-out image of 'red'" in " ".join(caveats(summary))
+    assert "--balance 1" in " ".join(caveats(summary))
+    summary["curriculum"]["balance"] = 1
+    assert "--balance 1" not in " ".join(caveats(summary))

@@ -149,7 +149,7 @@ def caveats(summary: Summary) -> list[str]:
             f"The student finds no held-out image of {some_names(missed)}. Add such images"
             + (
                 ", or train for longer."
-                if summary["multi_label"]
+                if summary["multi_label"] or summary["curriculum"].get("balance") == 1
                 else ", train for longer, or favour rare classes with --balance 1."
             )
         )

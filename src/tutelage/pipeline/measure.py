@@ -139,6 +139,7 @@ def curriculum_trace(recipe: Recipe, plan: Plan) -> CurriculumTrace:
         "reason": recipe.teaching.reason,
         "trials": list(recipe.trials),
         "augment": recipe.augment,
+        "balance": recipe.teaching.objective.balance,
         "pool": [plan.pool_size(position) / plan.size for position in positions],
         "temperature": [plan.temperature(position) for position in positions],
         "image_side": [sides[len(sides) * at // TRACE_POINTS] for at in points],

@@ -156,6 +156,7 @@ class CurriculumTrace(TypedDict):
     reason: str
     trials: NotRequired[list[str]]
     augment: NotRequired[str]
+    balance: NotRequired[float]
     pool: list[float]
     temperature: list[float]
     image_side: list[int]
