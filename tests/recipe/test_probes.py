@@ -102,14 +102,21 @@ def test_what_the_user_forbids_is_not_tried(tmp_path, asked):
 
 def test_labels_that_say_nothing_allow_no_change(tmp_path):
     recipe = recipe_for(tmp_path, [spots("red")] * 3)
-    assert (recipe.flip, recipe.turn) == (0, 0) and "When images" not in "".join(recipe.trials)
+    assert (recipe.mirror, recipe.flip, recipe.turn, recipe.least_crop) == (False, 0, 0, 0.88)
+    [said] = recipe.trials
+    assert "cannot tell the classes apart" in said and "give --mirror" in said
+
+
+def test_the_user_may_mirror_what_the_trials_cannot_vouch_for(tmp_path):
+    recipe = recipe_for(tmp_path, [spots("red")] * 3, mirror=True)
+    assert recipe.mirror and "--mirror" not in "".join(recipe.trials)
 
 
 def test_a_run_says_and_records_what_it_tried(cli, tmp_path):
     data, out = write_garments(tmp_path / "data"), tmp_path / "run"
     _, _, errors = cli("distill", data, out=out, teacher="none", student="mobile", epochs=1)
     trials = json.loads((out / "recipe.json").read_text())["recipe"]["trials"]
-    assert "upside down" in "".join(trials) and "that way (--turn 0)" in "".join(trials)
+    assert "upside down" in trials[-3] and "none is shown that way (--turn 0)" in trials[-2]
     page = html.unescape((out / "report.html").read_text())
     assert all(it in errors and it in page for it in trials)
     again = tutelage.distill(out=tmp_path / "again", config=out / "config.toml")
@@ -233,6 +240,22 @@ def test_the_lead_is_measured_at_low_effort_too(ten_labels_a_class, quick, monke
     assert "the labels alone, since the teacher alone gets" in job.recipe.teaching.reason
 
 
+@pytest.mark.parametrize("labels_tell", [True, False])
+def test_a_teachers_guesses_do_not_vouch_for_mirroring(tmp_path, quick, monkeypatch, labels_tell):
+    by_colour = torch.eye(3)[torch.arange(120) % 3]
+    monkeypatch.setattr(fit, "with_self_training", lambda *_: (by_colour.clone(), False))
+    rng, rows = np.random.default_rng(0), ["path,label\n"]
+    for number in range(120):
+        image = scene([number], SIDE)
+        spots(("red", "green", "blue")[number % 3])(ImageDraw.Draw(image), rng)
+        image.save(tmp_path / f"{number:03}.png")
+        label = "abc"[number % 3 if labels_tell else number // 3 % 3]
+        rows.append(f"{number:03}.png,{label * (number < 27)}\n")
+    (labels := tmp_path / "labels.csv").write_text("".join(rows))
+    recipe = prepared_from(labels, **quick | {"student": "mobile"})[1].recipe
+    assert recipe.mirror == labels_tell
+
+
 @pytest.mark.parametrize(("loss", "counts_guesses"), [("labels", False), ("kd", True)])
 def test_the_balance_goes_by_the_images_that_are_learnt_from(
     ten_labels_a_class, quick, monkeypatch, loss, counts_guesses
@@ -247,4 +270,6 @@ def test_the_balance_goes_by_the_images_that_are_learnt_from(
 
 def test_a_teacher_without_trust_is_still_said_to_label_the_rest():
     reason = teaching_with_few_labels(scattered=False, accuracy=0.5).reason
-    assert "learns its guesses only for what has no label (--loss labels" in reason
+    assert "learns its guesses only for what has no label" in reason and "--loss labels" in reason
+    named = teaching_with_few_labels(asked=Settings(classes="a,b,c"), scattered=False, accuracy=0.5)
+    assert "learns its guesses" in named.reason and "--loss labels" not in named.reason

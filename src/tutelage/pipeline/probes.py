@@ -14,7 +14,7 @@ from tutelage.curriculum.arrays import strata_of
 from tutelage.curriculum.ordering import from_every_class
 from tutelage.data.groups import first_of_each
 from tutelage.data.hold_out import FOLDS
-from tutelage.data.splits import assign_folds, places_in_class
+from tutelage.data.splits import Splits, assign_folds, places_in_class
 from tutelage.images.augment import (
     RANDOM_NUMBERS,
     crop,
@@ -84,6 +84,19 @@ class Bench:
         logits = fitter.held_out_logits(torch.from_numpy(own), torch.ones(len(every)))
         return features[own], list(logits.split([len(some) for some in places]))
 
+    def is_blind_to(self, chosen: np.ndarray, features: Tensor, groups: np.ndarray) -> bool:
+        """Whether heads on the `chosen` images alone are near chance, if they can be judged."""
+        if not chosen.any():
+            return False
+        labels = self.labels[chosen]
+        folds = torch.from_numpy(assign_folds(labels, groups[self.rows[chosen]]))
+        if not (judged := folds >= 0).any():
+            return False
+        given = torch.from_numpy(labels)
+        fitter = HeadFitter(features[chosen], given, folds, self.classes, features.device)
+        logits = fitter.held_out_logits(torch.arange(len(given)), torch.ones(len(given)))
+        return is_near_chance(logits[judged].argmax(1), given[judged])
+
     def _outputs(self, places: np.ndarray, change: Change) -> list[np.ndarray]:
         found, layout = [], image_layout(self.device)
         with evaluating(self.network.module, self.device):
@@ -106,7 +119,7 @@ def run_probes(
     lost: dict[str, int | None] = {}
     # A user's other curricula are controls, and a student from scratch has nothing to probe.
     may_probe = student.is_pretrained and asked.curriculum == "auto"
-    if may_probe and (bench := _bench(student, samples, train, labels, splits.groups, world)):
+    if may_probe and (bench := _bench(student, samples, train, labels, splits, world)):
         found, lost = _on_the_bench(found, bench, changes, asked, taught, labels)
     # Another shot of the same thing is a neighbour that any change loses, in any class.
     things, pixels = first_of_each(train, splits.groups), samples.views[student.side]
@@ -124,14 +137,15 @@ def _bench(
     samples: SampleSet,
     train: np.ndarray,
     labels: np.ndarray,
-    groups: np.ndarray,
+    splits: Splits,
     world: World,
 ) -> Bench | None:
     """None if no class is large enough to hold out."""
     classes = len(samples.classes) + (samples.tags is not None)
-    each = _copies_per_class(classes)
-    rows = np.union1d(from_every_class(train, labels, IMAGES), _evenly(train, labels, each))
-    if ((folds := assign_folds(labels[rows], groups[rows])) < 0).all():
+    rows = from_every_class(train, labels, IMAGES)
+    for among in (train, train[splits.labels[train] >= 0]):
+        rows = np.union1d(rows, _evenly(among, labels, _copies_per_class(classes)))
+    if ((folds := assign_folds(labels[rows], splits.groups[rows])) < 0).all():
         return None
     network, pixels = frozen_student(student, samples, world.device), samples.views[student.side]
     outputs = [found[:] for found in look(network, samples, world, rows).values()]
@@ -151,16 +165,18 @@ def _on_the_bench(
     weighed = {name: change for name, change in changes.items() if name != "mirror"}
     some = _evenly(judged, bench.labels)[:COPIES]
     features, (logits, *changed) = bench.answers([(some, it) for it in weighed.values()])
-    saw_all = (None, len(taught.splits.labels))
+    saw_all, known = (None, len(taught.splits.labels)), taught.splits.labels[bench.rows] >= 0
     if taught.fitted and not found.lead and taught.fitted.close_looks in saw_all:
-        known = taught.splits.labels[bench.rows] >= 0
         rows, splits = bench.rows[known], taught.splits
         both = taught.fitted.lessons.features[rows], features[known]
         classes = taught.fitted.lessons.logits.shape[1]
         lead = measure_lead(*both, splits.targets[rows], splits.groups[rows], classes)
         found = replace(found, lead=lead)
-    if is_near_chance(logits[judged].argmax(1), labels[judged]):
-        return found, {}
+    # A poor teacher's guesses are easy to learn, so the given labels are tried without them.
+    if is_near_chance(logits[judged].argmax(1), labels[judged]) or (
+        not known.all() and bench.is_blind_to(known, features, taught.splits.groups)
+    ):
+        return replace(found, is_blind=True), {}
     steadiness = {
         name: steadiness_of(logits[some], after, labels[some])
         for name, after in zip(weighed, changed, strict=True)

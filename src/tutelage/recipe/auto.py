@@ -96,7 +96,8 @@ def choose_auto(
     relabel, need = _relabels(lessons), need_of_teacher(lessons, unlabelled_share)
     noisiness = need_of_teacher(lessons, 0)
     noisy = _least_noise(lessons) > NOISE_WORTH_RELABELLING
-    if lead and need <= trust_by_lead(lead):
+    earned = trust_by_lead(lead)
+    if lead and need <= earned:
         finding = _lead_in_words(lead, lessons.labels.ndim == 2)
     elif pretrained and not lead:
         # With no student to set it beside, a teacher that misses the rarer classes counts as weak.
@@ -106,7 +107,7 @@ def choose_auto(
         accuracy -= shortfall
     skill = float(np.interp((accuracy - by_chance) / (1 - by_chance), SKILL_TO_TRUST, (0, 1)))
     skill = max(skill, for_texts)
-    trust = round(skill * max(trust_by_lead(lead), need), 1) * has_looked
+    trust = round(skill * max(earned, need), 1) * has_looked
     share, feature_weight = (
         clean + noisiness * (wrong - clean)
         for clean, wrong in zip(
@@ -120,13 +121,10 @@ def choose_auto(
     verdict = "the student is not taught from it"
     if trust:
         verdict = f"trust in it is {trust:.0%}"
-        if need > trust_by_lead(lead):
+        if need > earned:
             finding += ", and wrong or missing labels need it"
     elif unlabelled_share:
-        verdict = (
-            "the student learns its guesses only for what has no label "
-            "(--loss labels leaves those out)"
-        )
+        verdict = "the student learns its guesses only for what has no label"
     reasons = [f"the teacher {finding}, so {verdict}"]
     reasons = reasons if has_looked else ["the teacher saw no image, and is not taught from"]
     reasons.append(describe_labels(lessons))

@@ -31,11 +31,17 @@ class Probes:
     confusing: Mapping[str, str] = field(default_factory=dict)
     """The changes by which a class is lost, each with such a class."""
     tried_mirror: bool = False
+    is_blind: bool = False
+    """The heads are near chance, so they cannot show that any change is harmless."""
     balance: float = 0.0
     lead: Lead | None = None
     teacher_looked: bool = True
     for_texts: bool = False
     """Texts have no trials, and their teacher always gets full trust."""
+
+    @property
+    def allows_mirror(self) -> bool:
+        return not self.is_blind and "mirror" not in self.confusing
 
 
 NOTHING_PROBED = Probes()
@@ -51,7 +57,8 @@ class Views:
 
 
 def choose_views(probes: Probes) -> Views:
-    crop = np.interp(probes.steadiness.get("crop", 1), STEADY_TO_CROP, (GENTLE_CROP, USUAL_CROP))
+    steadiness = probes.steadiness.get("crop", 0 if probes.is_blind else 1)
+    crop = np.interp(steadiness, STEADY_TO_CROP, (GENTLE_CROP, USUAL_CROP))
     flip, turn = (
         0.0 if name in probes.confusing else share_to_reorient(probes.steadiness.get(name, 0))
         for name in ("flip", "turn")
@@ -141,7 +148,14 @@ def in_words(probes: Probes, views: Views) -> tuple[str, ...]:
         for name, how in CHANGES.items()
         if name in findings
     ]
-    if probes.tried_mirror and "mirror" not in probes.confusing:
+    if probes.is_blind:
+        sentences.append(
+            "The untrained student cannot tell the classes apart, so no change to the images "
+            "was found harmless."
+            + " If left and right do not matter, give --mirror."
+            * probes.tried_mirror
+        )
+    elif probes.tried_mirror and probes.allows_mirror:
         sentences.append(
             "Half of the images are shown mirrored, since no class was seen to suffer. "
             "If left and right tell your classes apart, give --no-mirror."

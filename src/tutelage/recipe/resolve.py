@@ -129,7 +129,7 @@ def resolve(
         probes,
     )
     augment = asked.augment or ("drop" if is_text else _augmentation(student.side, schedule.epochs))
-    may_mirror = "mirror" not in probes.confusing and asked.augment != "none" and not is_text
+    may_mirror = probes.allows_mirror and asked.augment != "none" and not is_text
     return Recipe(
         teacher=teacher or TeacherChoice(),
         student=student.name,
