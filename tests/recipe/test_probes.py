@@ -12,6 +12,7 @@ from samples import blobs, lessons_for, prepared_from, scene, write_garments
 
 import tutelage
 from tutelage import Settings
+from tutelage.images.symmetry import class_swapped_by_mirroring
 from tutelage.pipeline import probes
 from tutelage.recipe.auto import choose_auto
 from tutelage.recipe.probes import Probes, affordable_balance, choose_views, swapped_class
@@ -44,6 +45,20 @@ def slants(direction):
     def draw(pen, rng):
         for x, y in rng.integers(16, SIDE - 16, size=(10, 2)).tolist():
             pen.line((x - 12, y - 12 * direction, x + 12, y + 12 * direction), "white", 3)
+
+    return draw
+
+
+def arrow(heading):
+    """With no heading, it points either way."""
+
+    def draw(pen, rng):
+        way = heading or rng.choice([-1, 1])
+        x, y, size = *rng.integers(32, SIDE - 32, size=2), rng.integers(20, 30)
+        half = [(-1, 0.2), (0.2, 0.2), (0.2, 0.6), (1, 0)]
+        outline = half + [(along, -across) for along, across in half[::-1]]
+        corners = [(x + way * size * along, y + size * across) for along, across in outline]
+        pen.polygon(corners, tuple(rng.integers(60, size=3).tolist()))
 
     return draw
 
@@ -88,6 +103,40 @@ def test_two_small_classes_that_any_change_swaps_are_not_even_mirrored(tmp_path)
     assert (recipe.mirror, recipe.flip, recipe.turn) == (False, 0, 0)
     assert "(--no-mirror)" in recipe.trials[1]
     assert "shown mirrored" not in "".join(recipe.trials)
+
+
+@pytest.mark.parametrize(("ways", "mirrors"), [((-1, 1), False), ((0, 0), True)])
+def test_few_labels_show_whether_direction_matters(tmp_path, ways, mirrors):
+    painters = [*map(arrow, ways), *map(spots, ("red", "green", "blue"))]
+    recipe = recipe_for(tmp_path, painters, sizes=dict.fromkeys(range(5), 12))
+    assert recipe.mirror == mirrors
+    assert ("'0' may pass for another class" in "".join(recipe.trials)) != mirrors
+
+
+def test_a_plain_swap_is_seen_in_classes_too_small_to_hold_out(tmp_path):
+    recipe = recipe_for(tmp_path, [slants(1), slants(-1)], sizes={0: 5, 1: 5})
+    [said] = recipe.trials
+    assert not recipe.mirror and "may pass for another class" in said
+
+
+@pytest.mark.parametrize(
+    ("facing", "apart", "doubted", "swapped"),
+    [
+        ([1] * 5 + [-1] * 5, 0, [False, True], 1),
+        ([1] * 5 + [-1] * 5, 0, [False, False], None),
+        ([1] * 5 + [-1] * 5, 3, [True, True], None),
+        ([1] * 10, 0, [True, True], None),
+        ([1, -1] * 5, 0, [True, True], None),
+    ],
+    ids=["opposite ways", "many labels", "differ otherwise too", "the same way", "either way"],
+)
+def test_a_swap_needs_classes_that_differ_mostly_by_direction(facing, apart, doubted, swapped):
+    noise = torch.randn(2, 10, 50, generator=torch.Generator().manual_seed(0))
+    labels = torch.arange(10) // 5
+    kept = noise[0] + apart * (labels[:, None] - 0.5)
+    reversed_ = 0.3 * (noise[1] + torch.tensor(facing)[:, None])
+    both = kept + reversed_, kept - reversed_
+    assert class_swapped_by_mirroring(*both, labels, torch.tensor(doubted)) == swapped
 
 
 def test_a_mark_at_the_edge_gets_a_gentle_crop(tmp_path):
@@ -273,3 +322,5 @@ def test_a_teacher_without_trust_is_still_said_to_label_the_rest():
     assert "learns its guesses only for what has no label" in reason and "--loss labels" in reason
     named = teaching_with_few_labels(asked=Settings(classes="a,b,c"), scattered=False, accuracy=0.5)
     assert "learns its guesses" in named.reason and "--loss labels" not in named.reason
+    trusted = teaching_with_few_labels(asked=Settings(alpha=1), scattered=False)
+    assert "trust in it is" in trusted.reason and "--loss labels" not in trusted.reason

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from tutelage._runtime.batching import chunks
 from tutelage.curriculum.ordering import order_samples
@@ -42,3 +43,33 @@ def class_lost_by(
     )
     beyond_chance = hits - kept > least_evidence * moved.sqrt()  # McNemar's test
     return next(iter((beyond_chance & (kept < hits / 2)).nonzero()[:, 0].tolist()), None)
+
+
+def class_swapped_by_mirroring(
+    before: Tensor, after: Tensor, labels: Tensor, doubted: Tensor, luck: float = 0.02
+) -> int | None:
+    """A `doubted` class, if any, that differs from another mostly in what mirroring reverses.
+
+    It takes centred features of images and their mirrored copies. In their differences, colour and
+    background cancel, so a few labels show a direction that no head could learn from them.
+    """
+    members = one_hot(labels, len(doubted)).T.float()
+    reversed_gap, reversed_error = _squared_gaps(before - after, members)
+    kept_gap, kept_error = _squared_gaps(before + after, members)
+    is_sure = torch.special.ndtr(-reversed_gap / reversed_error) < luck / len(doubted)
+    swapped = is_sure & (reversed_gap > kept_gap - kept_error)
+    return next(iter((doubted & swapped.any(1)).nonzero()[:, 0].tolist()), None)
+
+
+def _squared_gaps(features: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
+    """Between the means of each two classes, and their standard errors were all the means zero.
+
+    No image is paired with itself, which would add its noise (Chen and Qin 2010). A class of under
+    two images gets NaN, and so passes no test.
+    """
+    products, sizes = (features @ features.T).fill_diagonal_(0), members.sum(1)
+    pairs = sizes.outer(sizes) - sizes.diag()
+    means = members @ products @ members.T / pairs
+    variances = members @ products.square() @ members.T / pairs.square()
+    own, own_variance = (it.diag()[:, None] + it.diag() for it in (means, variances))
+    return own - 2 * means, (2 * own_variance + 4 * variances).sqrt()

@@ -63,7 +63,7 @@ def choose_teaching(
     chosen = as_asked(advice, asked)
     overruled = [key for key, value in vars(advice).items() if getattr(chosen, key) != value]
     reason = f"auto: {advice.reason}" + f"; but {', '.join(overruled)} as asked" * bool(overruled)
-    if unlabelled_share and chosen.alpha == 1 and not asked.classes:
+    if unlabelled_share and advice.alpha == chosen.alpha == 1 and not asked.classes:
         reason += ". To leave out what has no label, give --loss labels"
     advised = replace(
         usual, alpha=advice.alpha, feature_weight=advice.feature_weight, relabel=advice.relabel

@@ -31,19 +31,26 @@ def measure_lead(
     teachers: Tensor, students: Tensor, labels: np.ndarray, groups: np.ndarray, classes: int
 ) -> Lead | None:
     """From their features for the same samples. None if no class is large enough to hold out."""
+    theirs, ours = (held_out_answers(it, labels, groups, classes) for it in (teachers, students))
+    return Lead(_errors(*theirs), _errors(*ours), len(ours[1])) if theirs and ours else None
+
+
+def held_out_answers(
+    features: Tensor, labels: np.ndarray, groups: np.ndarray, classes: int
+) -> tuple[Tensor, Tensor] | None:
+    """The logits and labels of the samples that can be held out, if there are any."""
     if not len(labels):
         return None
     given, has_tags = torch.from_numpy(labels), labels.ndim == 2
     folds = torch.from_numpy(tag_folds(groups) if has_tags else assign_folds(labels, groups))
     if not (judged := folds >= 0).any():
         return None
+    fitter = fitter_for(given)(features, given, folds, classes, features.device)
+    logits = fitter.held_out_logits(torch.arange(len(given)), torch.ones(len(given)))
+    return logits[judged], given[judged]
 
-    def errors(features: Tensor) -> int:
-        fitter = fitter_for(given)(features, given, folds, classes, features.device)
-        logits = fitter.held_out_logits(torch.arange(len(given)), torch.ones(len(given)))
-        if has_tags:  # As many images as the share of its ranking that is amiss.
-            precision = judged_precision(logits.numpy(), labels)
-            return round((1 - precision) * len(labels))
-        return int((logits.argmax(1) != given)[judged].sum())
 
-    return Lead(errors(teachers), errors(students), int(judged.sum()))
+def _errors(logits: Tensor, labels: Tensor) -> int:
+    if labels.ndim == 2:  # As many images as the share of its ranking that is amiss.
+        return round((1 - judged_precision(logits.numpy(), labels.numpy())) * len(labels))
+    return int((logits.argmax(1) != labels).sum())
