@@ -165,7 +165,7 @@ def test_a_run_says_and_records_what_it_tried(cli, tmp_path):
     data, out = write_garments(tmp_path / "data"), tmp_path / "run"
     _, _, errors = cli("distill", data, out=out, teacher="none", student="mobile", epochs=1)
     trials = json.loads((out / "recipe.json").read_text())["recipe"]["trials"]
-    assert "upside down" in trials[-3] and "none is shown that way (--turn 0)" in trials[-2]
+    assert "upside down" in trials[-3] and "no image is shown that way (--turn 0)" in trials[-2]
     page = html.unescape((out / "report.html").read_text())
     assert all(it in errors and it in page for it in trials)
     again = tutelage.distill(out=tmp_path / "again", config=out / "config.toml")

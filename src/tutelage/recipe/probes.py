@@ -134,7 +134,7 @@ def in_words(probes: Probes, views: Views) -> tuple[str, ...]:
     outcomes = {
         "crop": f"a crop keeps at least {views.least_crop:.0%} of each side "
         f"(--least-crop {views.least_crop})",
-        "mirror": "none is shown that way (--no-mirror)",
+        "mirror": "no image is shown that way (--no-mirror)",
         "flip": _shown_so("flip", views.flip),
         "turn": _shown_so("turn", views.turn),
     }
@@ -169,4 +169,6 @@ def in_words(probes: Probes, views: Views) -> tuple[str, ...]:
 
 
 def _shown_so(option: str, share: float) -> str:
-    return (f"{share:.0%} are" if share else "none is") + f" shown that way (--{option} {share:g})"
+    return (
+        f"{share:.0%} are" if share else "no image is"
+    ) + f" shown that way (--{option} {share:g})"
